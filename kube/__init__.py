@@ -1,0 +1,1 @@
+"""Kubernetes' own vocabulary: quantities, names, taints, images and objects."""

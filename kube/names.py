@@ -1,0 +1,55 @@
+"""What Kubernetes accepts as a name, a label and a version, and the labels that it sets itself."""
+
+import difflib
+import re
+from collections.abc import Iterable
+
+ARCH = "kubernetes.io/arch"
+HOSTNAME = "kubernetes.io/hostname"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+OS = "kubernetes.io/os"
+REGION = "topology.kubernetes.io/region"
+ZONE = "topology.kubernetes.io/zone"
+
+_DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)
+
+
+def is_dns_label(text: str) -> bool:
+    return bool(_DNS_LABEL.fullmatch(text))
+
+
+def is_dns_name(text: str) -> bool:
+    return len(text) <= 253 and all(map(is_dns_label, text.split(".")))
+
+
+def is_label_value(text: str) -> bool:
+    return not text or bool(_LABEL_VALUE.fullmatch(text))
+
+
+def is_label_key(text: str) -> bool:
+    prefix, slash, name = text.rpartition("/")
+    return bool(name) and is_label_value(name) and (not slash or is_dns_name(prefix))
+
+
+def is_under(key: str, *domains: str) -> bool:
+    """Whether a label key's prefix is one of `domains`, or a subdomain of one."""
+    prefix = key.rpartition("/")[0]
+    return any(prefix == domain or prefix.endswith(f".{domain}") for domain in domains)
+
+
+def version_of(text: str) -> tuple[int, ...]:
+    """(1, 35, 2) for `v1.35.2-gke.1`, and () for what is no version."""
+    match = re.match(r"v?(\d{1,9}(?:\.\d{1,9}){0,2})", text)
+    return tuple(map(int, match[1].split("."))) if match else ()
+
+
+def nearest(word: str, known: Iterable[str], most: int = 3) -> list[str]:
+    """The known names that `word` may be a misspelling of, the likeliest first."""
+    folded = {name.lower(): name for name in known}
+    return [folded[name] for name in difflib.get_close_matches(word.lower()[:100], folded, most)]
+
+
+def did_you_mean(word: str, known: Iterable[str], otherwise: str, most: int = 3) -> str:
+    near = nearest(word, known, most)
+    return f"did you mean {' or '.join(near)}?" if near else otherwise

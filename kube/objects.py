@@ -1,0 +1,120 @@
+"""Kubernetes objects as plain data."""
+
+import hashlib
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Json = dict[str, Any]
+
+# Where each built-in kind that makes pods keeps its pod template.
+_TEMPLATES: dict[tuple[str, str], tuple[str, ...]] = {
+    ("", "Pod"): (),
+    ("", "ReplicationController"): ("spec", "template"),
+    ("apps", "DaemonSet"): ("spec", "template"),
+    ("apps", "Deployment"): ("spec", "template"),
+    ("apps", "ReplicaSet"): ("spec", "template"),
+    ("apps", "StatefulSet"): ("spec", "template"),
+    ("batch", "CronJob"): ("spec", "jobTemplate", "spec", "template"),
+    ("batch", "Job"): ("spec", "template"),
+}
+
+CLUSTER_SCOPED = frozenset(
+    """APIService CSIDriver ClusterPolicy ClusterRole ClusterRoleBinding CustomResourceDefinition
+    DeviceClass FlowSchema IngressClass MutatingWebhookConfiguration Namespace Node PersistentVolume
+    PriorityClass PriorityLevelConfiguration ResourceSlice RuntimeClass StorageClass
+    ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding ValidatingWebhookConfiguration""".split()  # noqa: SIM905
+)
+
+
+def dig(tree: Any, *keys: str, default: Any = None) -> Any:
+    """The value at `keys`, or `default` where the tree stops short."""
+    for key in keys:
+        tree = tree.get(key) if isinstance(tree, dict) else None
+    return default if tree is None else tree
+
+
+def merged(*layers: Mapping[str, Any]) -> Json:
+    """Later layers over earlier ones, as Helm merges values: maps combine, lists are replaced."""
+    result: Json = {}
+    for layer in layers:
+        for key, value in layer.items():
+            both = isinstance(value, dict) and isinstance(result.get(key), dict)
+            result[key] = merged(result[key], value) if both else value
+    return result
+
+
+def filled(**fields: Any) -> Json:
+    """The fields that have something to say: None and empty collections are left out."""
+    return {key: value for key, value in fields.items() if value not in (None, [], {}, ())}
+
+
+def digest(*parts: Any, length: int = 12) -> str:
+    text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
+    return hashlib.sha256(text.encode()).hexdigest()[:length]
+
+
+def manifest(api_version: str, kind: str, name: str, namespace: str | None = None, **body: Any) -> Json:
+    labels, annotations = body.pop("labels", None), body.pop("annotations", None)
+    metadata = filled(name=name, namespace=namespace, labels=labels, annotations=annotations)
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **body}
+
+
+def controller(
+    kind: str, name: str, namespace: str, pod: Json, labels: Json | None = None, **spec: Any
+) -> Json:
+    """A Deployment, DaemonSet or Job that runs `pod`."""
+    labels = labels or {"app.kubernetes.io/name": name}
+    if kind == "Job":
+        api_version, pod = "batch/v1", {"restartPolicy": "Never", **pod}
+    else:
+        api_version, spec = "apps/v1", {"selector": {"matchLabels": labels}, **spec}
+    template = {"metadata": {"labels": dict(labels)}, "spec": pod}
+    return manifest(api_version, kind, name, namespace, labels=labels, spec={**spec, "template": template})
+
+
+def group_kind(obj: Json) -> tuple[str, str]:
+    return obj["apiVersion"].rpartition("/")[0], obj["kind"]
+
+
+def name_of(obj: Json) -> str:
+    return str(dig(obj, "metadata", "name") or dig(obj, "metadata", "generateName", default="unnamed"))
+
+
+def namespace_of(obj: Json) -> str:
+    return str(dig(obj, "metadata", "namespace") or "default")
+
+
+def makes_pods(obj: Json) -> bool:
+    return group_kind(obj) in _TEMPLATES
+
+
+def pod_template(obj: Json) -> Json:
+    """The metadata and spec of the pods that a built-in kind makes."""
+    template = dig(obj, *_TEMPLATES[group_kind(obj)])
+    if not isinstance(dig(template, "spec"), dict):
+        raise ValueError(f"{'.'.join((*_TEMPLATES[group_kind(obj)], 'spec'))} is missing")
+    return template  # type: ignore[no-any-return]
+
+
+def containers_of(pod: Mapping[str, Any]) -> list[Json]:
+    return [*(pod.get("initContainers") or ()), *(pod.get("containers") or ())]
+
+
+def pod_specs_in(tree: Any) -> Iterator[Json]:
+    """Whatever looks like a pod spec, anywhere in an object of any kind."""
+    if isinstance(tree, dict):
+        containers = tree.get("containers")
+        if isinstance(containers, list) and containers and all(isinstance(c, dict) for c in containers):
+            yield tree
+            return
+        tree = list(tree.values())
+    if isinstance(tree, list):
+        for branch in tree:
+            yield from pod_specs_in(branch)
+
+
+def required_nodes(*terms: list[Json]) -> Json:
+    """Node affinity that is met by any one of `terms`, each a list of expressions."""
+    selector = {"nodeSelectorTerms": [{"matchExpressions": term} for term in terms]}
+    return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": selector}}

@@ -1,0 +1,60 @@
+"""Resource quantities. Amounts are integers in thousandths, the finest that Kubernetes keeps."""
+
+import math
+import re
+from fractions import Fraction
+from functools import lru_cache
+
+UNIT = 1000
+MI = 2**20 * UNIT
+GI = 2**30 * UNIT
+
+_BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_QUANTITY = re.compile(
+    r"\+?(?P<number>\d{1,24}(?:\.\d{0,24})?|\.\d{1,24})"
+    r"(?:(?P<binary>[KMGTPE]i)|[eE](?P<exponent>[-+]?\d{1,2})|(?P<decimal>[numkMGTPE]?))",
+    re.ASCII,
+)
+
+
+@lru_cache(maxsize=4096)
+def parse(text: str) -> int:
+    """The amount that `text` stands for, rounded up as the API server does."""
+    match = _QUANTITY.fullmatch(text)
+    if not match:
+        raise ValueError(f"{text!r} is not a quantity such as 2, 500m or 4Gi")
+    if match["binary"]:
+        scale = Fraction(_BINARY[match["binary"]])
+    else:
+        scale = Fraction(10) ** int(match["exponent"] or _DECIMAL[match["decimal"]])
+    return math.ceil(Fraction(match["number"]) * scale * UNIT)
+
+
+def is_bytes(resource: str) -> bool:
+    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+
+
+def is_device(resource: str) -> bool:
+    return "/" in resource
+
+
+def exact(resource: str, amount: int) -> str:
+    """The shortest quantity that parses back to `amount`."""
+    if amount % UNIT:
+        return f"{amount}m"
+    whole = amount // UNIT
+    if whole and is_bytes(resource):
+        for suffix, scale in reversed(_BINARY.items()):
+            if whole % scale == 0:
+                return f"{whole // scale}{suffix}"
+    return str(whole)
+
+
+def show(resource: str, amount: int) -> str:
+    """`amount` for a person: large byte counts are rounded."""
+    if not is_bytes(resource):
+        return exact(resource, amount) if amount < UNIT else f"{amount / UNIT:.12g}"
+    if amount >= 10 * GI:
+        return f"{round(amount / GI, 1):g}Gi"
+    return f"{round(amount / MI)}Mi" if amount >= MI else exact(resource, amount)
