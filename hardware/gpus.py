@@ -1,0 +1,79 @@
+"""NVIDIA's GPUs: their names for VMs, their MIG layouts and their vGPU profiles."""
+
+from functools import cache
+from typing import NamedTuple
+
+from . import table
+
+# Slices per GPU, by the `mig` column of gpus.csv.
+_MIG_SLICES = {
+    "A30": {"1g.6gb": 4, "2g.12gb": 2, "4g.24gb": 1},
+    "40GB": {"1g.5gb": 7, "1g.10gb": 4, "2g.10gb": 3, "3g.20gb": 2, "4g.20gb": 1, "7g.40gb": 1},
+    "80GB": {"1g.10gb": 7, "1g.20gb": 4, "2g.20gb": 3, "3g.40gb": 2, "4g.40gb": 1, "7g.80gb": 1},
+    "94GB": {"1g.12gb": 7, "1g.24gb": 4, "2g.24gb": 3, "3g.47gb": 2, "4g.47gb": 1, "7g.94gb": 1},
+    "141GB": {"1g.18gb": 7, "1g.35gb": 4, "2g.35gb": 3, "3g.71gb": 2, "4g.71gb": 1, "7g.141gb": 1},
+    "B200": {"1g.23gb": 7, "1g.45gb": 4, "2g.45gb": 3, "3g.90gb": 2, "4g.90gb": 1, "7g.180gb": 1},
+    "GB200": {"1g.23gb": 7, "1g.47gb": 4, "2g.47gb": 3, "3g.93gb": 2, "4g.93gb": 1, "7g.186gb": 1},
+    "RTXPRO6000": {"1g.24gb": 4, "2g.48gb": 2, "4g.96gb": 1},
+}
+
+
+class VgpuProfile(NamedTuple):
+    name: str
+    per_gpu: int
+    mdev_name: str
+    confirmed: bool
+
+    @property
+    def resource(self) -> str:
+        return mdev_resource(self.mdev_name)
+
+
+class Gpu(NamedTuple):
+    pci_id: str
+    model: str
+    resource: str
+    """What the sandbox device plugin calls a whole card that is passed through."""
+    vgpu: str = ""
+    default_vgpu: str = ""
+    mig: str = "unlisted"
+    permitted_by_default: bool = False
+
+    def mig_layouts(self) -> dict[str, dict[str, int]]:
+        """Slices per GPU by profile, for each value of `nvidia.com/mig.config` that is known."""
+        slices = _MIG_SLICES.get(self.mig, {})
+        layouts = {f"all-{profile}": {profile: count} for profile, count in slices.items()}
+        if slices:
+            by_count = {count: profile for profile, count in slices.items()}
+            mix = {7: 2, 3: 1, 2: 1} if 7 in by_count else {4: 2, 2: 1}
+            layouts["all-balanced"] = {by_count[size]: count for size, count in mix.items()}
+        return layouts
+
+    def vgpu_profiles(self) -> dict[str, VgpuProfile]:
+        return _vgpu_profiles().get(self.pci_id, {})
+
+
+def mdev_resource(mdev_name: str) -> str:
+    return "nvidia.com/" + "_".join(mdev_name.split())
+
+
+@cache
+def gpus() -> dict[str, Gpu]:
+    return {
+        pci_id: Gpu(pci_id, model, resource, vgpu, default_vgpu, mig, permitted == "yes")
+        for pci_id, model, resource, vgpu, default_vgpu, mig, permitted in table("gpus.csv")
+    }
+
+
+def gpu(pci_id: str) -> Gpu:
+    """A card that the table lacks gets the name that the plugin gives to those that it lacks."""
+    return gpus().get(pci_id) or Gpu(pci_id, f"GPU {pci_id}".strip(), f"nvidia.com/{pci_id[5:].lower()}")
+
+
+@cache
+def _vgpu_profiles() -> dict[str, dict[str, VgpuProfile]]:
+    profiles: dict[str, dict[str, VgpuProfile]] = {}
+    for pci_id, name, per_gpu, mdev_name in table("vgpu_profiles.csv"):
+        profile = VgpuProfile(name, int(per_gpu), mdev_name or f"NVIDIA {name}", bool(mdev_name))
+        profiles.setdefault(pci_id, {})[name] = profile
+    return profiles

@@ -1,0 +1,71 @@
+"""Azure's VM sizes."""
+
+import math
+import re
+from collections.abc import Callable
+from functools import cache
+from typing import NamedTuple
+
+from . import table
+
+_KNOWN = {"yes": True, "no": False, "": None}
+
+
+class VmSize(NamedTuple):
+    """None is a fact that no source gives."""
+
+    name: str
+    family: str
+    cpus: int
+    memory_gib: float
+    arch: str
+    virtualization: bool | None
+    gen2: bool | None
+    gpus: int | None
+    gpu_model: str
+    pci_id: str
+
+    @property
+    def nvlink(self) -> bool:
+        """Whether nodes of this size are joined by a multi-node NVLink fabric."""
+        return self.gpu_model in ("NVIDIA GB200", "NVIDIA GB300")
+
+
+@cache
+def vm_sizes() -> dict[str, VmSize]:
+    """Every size, by its name in lower case: Azure ignores case."""
+    return {
+        name.lower(): VmSize(
+            name,
+            family,
+            int(cpus),
+            float(memory),
+            arch,
+            _KNOWN[nested],
+            _KNOWN[gen2],
+            int(gpus) if gpus else None,
+            *gpu,
+        )
+        for name, family, cpus, memory, arch, nested, gen2, gpus, *gpu in table("vm_sizes.csv")
+    }
+
+
+def nearest_size(to: VmSize, suits: Callable[[VmSize], object]) -> VmSize | None:
+    """The size most like `to` among those that `suits` accepts."""
+
+    def distance(size: VmSize) -> tuple[float, str]:
+        scale = abs(math.log2(size.cpus / to.cpus)) + abs(math.log2(size.memory_gib / to.memory_gib))
+        other_kind = 8 * (size.arch != to.arch) + 8 * (
+            size.pci_id != to.pci_id or bool(size.gpus) != bool(to.gpus)
+        )
+        series, wanted = _series(size.name), _series(to.name)
+        return scale + other_kind + 0.5 * (series[0] != wanted[0]) + 0.05 * len(
+            set(series) ^ set(wanted)
+        ), size.name
+
+    return min(filter(suits, vm_sizes().values()), key=distance, default=None)
+
+
+def _series(name: str) -> list[str]:
+    """['D', 'a', 's', 'v5'] for Standard_D4as_v5."""
+    return re.findall(r"v\d|[A-Z]+|[a-z]", name.partition("_")[2]) or [name]
