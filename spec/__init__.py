@@ -1,0 +1,69 @@
+"""A stack as frozen, typed values, and the reader of stack files."""
+
+from .cluster import AksCluster, ExistingCluster, Registry
+from .feast import Feast, FeastCronJob, FeatureStore
+from .findings import Finding, Refused
+from .gpu_operator import GpuOperator, VgpuDeviceManager, VgpuManager
+from .grove import Clique, Grove, PodCliqueSet, ScalingGroup
+from .hyperlight import Hyperlight
+from .k6 import K6, K6LoadZone, K6TestRun
+from .kubevirt import (
+    KubeVirt,
+    MediatedDevice,
+    MediatedDevicesConfiguration,
+    NodeMediatedDeviceTypes,
+    PciHostDevice,
+    PermittedHostDevices,
+    Vm,
+)
+from .mnnvl import Mnnvl
+from .pools import Autoscale, Gpus, Machine, Pool, PoolGpu
+from .reader import StackFile, read_stack
+from .stack import Addons, Mirror, Stack, Waiver
+from .workload import CronJob, Deployment, Job, Manifests, Toleration
+
+__all__ = [
+    "K6",
+    "Addons",
+    "AksCluster",
+    "Autoscale",
+    "Clique",
+    "CronJob",
+    "Deployment",
+    "ExistingCluster",
+    "Feast",
+    "FeastCronJob",
+    "FeatureStore",
+    "Finding",
+    "GpuOperator",
+    "Gpus",
+    "Grove",
+    "Hyperlight",
+    "Job",
+    "K6LoadZone",
+    "K6TestRun",
+    "KubeVirt",
+    "Machine",
+    "Manifests",
+    "MediatedDevice",
+    "MediatedDevicesConfiguration",
+    "Mirror",
+    "Mnnvl",
+    "NodeMediatedDeviceTypes",
+    "PciHostDevice",
+    "PermittedHostDevices",
+    "PodCliqueSet",
+    "Pool",
+    "PoolGpu",
+    "Refused",
+    "Registry",
+    "ScalingGroup",
+    "Stack",
+    "StackFile",
+    "Toleration",
+    "VgpuDeviceManager",
+    "VgpuManager",
+    "Vm",
+    "Waiver",
+    "read_stack",
+]

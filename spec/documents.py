@@ -1,0 +1,241 @@
+"""YAML and JSON, read as Pulumi reads them, with line numbers and within fixed limits.
+
+libyaml parses. The values are built here because its Python loaders follow YAML 1.1 (`no` is
+false), forget lines, let a duplicate key win in silence and expand aliases without bound.
+"""
+
+import codecs
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import yaml
+
+from .findings import Finding, Refused, error
+
+MAX_BYTES = 16 * 2**20
+MAX_DEPTH = 100
+MAX_VALUES = 500_000
+"""Keys and values in one file, with aliases expanded."""
+
+_WORDS = {
+    spelling: value
+    for word, value in {"null": None, "true": True, "false": False}.items()
+    for spelling in (word, word.title(), word.upper())
+} | {"": None, "~": None}
+_INTEGER = re.compile(r"[-+]?(0x[0-9a-f]{1,16}|0o?[0-7]{1,22}|0b[01]{1,64}|[1-9][0-9]{0,18}|0)", re.I)
+_FLOAT = re.compile(r"[-+]?(\.[0-9]{1,30}|[0-9]{1,30}(\.[0-9]{0,30})?)(e[-+]?[0-9]{1,2})?", re.I)
+_DATE = re.compile(
+    r"\d{4}-\d\d?-\d\d?([Tt]\d\d?:\d\d?:\d\d?(\.\d+)?(Z|[-+]\d\d:\d\d)| \d\d?:\d\d?:\d\d?(\.\d+)?)?"
+)
+
+
+class Spelled:
+    """A value whose spelling YAML loses: `1.30` is 1.3, `010` is 8, and a date gains a time."""
+
+    text: str
+
+
+class SpelledInt(Spelled, int): ...
+
+
+class SpelledFloat(Spelled, float): ...
+
+
+class SpelledDate(Spelled, str): ...
+
+
+class Map(dict[str, Any]):
+    """A mapping that knows the line of each key."""
+
+    __slots__ = ("lines",)
+    lines: dict[str, int]
+
+
+class Seq(list[Any]):
+    __slots__ = ("lines",)
+    lines: list[int]
+
+
+@dataclass
+class Documents:
+    file: str
+    values: list[Any] = field(default_factory=list)
+    duplicates: list[Finding] = field(default_factory=list)
+
+
+def read_file(path: Path) -> Documents:
+    try:
+        with path.open("rb") as stream:
+            return read_stream(stream, str(path))
+    except (OSError, ValueError) as cause:
+        reason = getattr(cause, "strerror", cause)
+        raise Refused(
+            error("unreadable-file", "", f"cannot read {path}: {reason}", "check the path")
+        ) from None
+
+
+def read_stream(stream: BinaryIO, file: str) -> Documents:
+    """Raises Refused."""
+    data = stream.read(MAX_BYTES + 1)
+    builder = _Builder(file)
+    if len(data) > MAX_BYTES:
+        raise builder.too_large(f"is larger than {MAX_BYTES >> 20} MiB", None)
+    try:
+        text = data.decode(
+            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+        )
+        return builder.build(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+    except UnicodeDecodeError as cause:
+        line = data.count(b"\n", 0, cause.start) + 1
+        raise builder.invalid("this is not UTF-8 text", "save the file as UTF-8", line) from None
+    except yaml.MarkedYAMLError as cause:
+        line = cause.problem_mark.line + 1 if cause.problem_mark else 1
+        fix = "indent with spaces, not tabs; close brackets and quotes; quote text that holds : or #"
+        raise builder.invalid(" ".join(filter(None, (cause.problem, cause.context))), fix, line) from None
+    except yaml.YAMLError:
+        raise builder.invalid("the file holds a control character", "remove it", None) from None
+
+
+def line_of(tree: Any, path: str) -> int | None:
+    """The line of the deepest key that `path`, such as `pools.a.taints[0]`, leads to."""
+    line = None
+    while path := path.removeprefix("."):
+        if isinstance(tree, Seq) and (item := re.match(r"\[(\d+)\]", path)) and int(item[1]) < len(tree):
+            line, tree, path = tree.lines[int(item[1])], tree[int(item[1])], path[item.end() :]
+            continue
+        # Keys may hold dots themselves, so the longest that fits is taken.
+        keys = (path[: stop.start()] for stop in reversed(list(re.finditer(r"[.\[]|$", path))))
+        key = next((key for key in keys if isinstance(tree, Map) and key in tree.lines), None)
+        if key is None:
+            break
+        line, tree, path = tree.lines[key], tree[key], path[max(1, len(key)) :]
+    return line
+
+
+def _scalar(text: str) -> Any:
+    """An unquoted scalar, typed as Go's yaml.v3 types it."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-.":
+        return text
+    digits = text.replace("_", "")
+    value: Any
+    if _INTEGER.fullmatch(digits):
+        number = int(digits, 8 if re.fullmatch(r"[-+]?0\d+", digits) else 0)
+        value = number if str(number) == text else SpelledInt(number)
+    elif _FLOAT.fullmatch(digits):
+        real = float(digits)
+        value = real if str(real) == text and not real.is_integer() else SpelledFloat(real)
+    else:
+        value = SpelledDate(text) if _DATE.fullmatch(text) else text
+    if isinstance(value, Spelled):
+        value.text = text
+    return value
+
+
+class _Builder:
+    def __init__(self, file: str) -> None:
+        self.documents = Documents(file)
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.path: list[str] = []
+        self.values = self.deepest = 0
+
+    def invalid(self, message: str, fix: str, line: int | None) -> Refused:
+        return Refused(self.located(error("invalid-yaml", "", message, fix), line))
+
+    def too_large(self, how: str, line: int | None) -> Refused:
+        return Refused(
+            self.located(error("input-too-large", "", f"the file {how}", "split or simplify it"), line)
+        )
+
+    def located(self, finding: Finding, line: int | None) -> Finding:
+        return replace(finding, file=self.documents.file, line=line)
+
+    def build(self, events: Iterator[Any]) -> Documents:
+        self.events = events
+        for event in events:
+            if isinstance(event, yaml.NodeEvent):
+                self.documents.values.append(self.node(event, 1))
+        return self.documents
+
+    def node(self, event: Any, depth: int) -> Any:
+        line = event.start_mark.line + 1
+        if isinstance(event, yaml.AliasEvent):
+            return self.alias(str(event.anchor), depth, line)
+        self.count(1, depth, line)
+        values, deepest, self.deepest = self.values, self.deepest, depth
+        value: Any
+        if isinstance(event, yaml.ScalarEvent):
+            # Long text weighs more, or a few aliases of it could fill the memory.
+            self.values += len(event.value) >> 7
+            plain = not event.style and event.tag not in ("!", "tag:yaml.org,2002:str")
+            value = _scalar(event.value) if plain else event.value
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = self.sequence(depth)
+        else:
+            value = self.mapping(depth)
+        if event.anchor:
+            self.anchors[event.anchor] = value, self.values - values + 1, self.deepest - depth
+        self.deepest = max(deepest, self.deepest)
+        return value
+
+    def alias(self, anchor: str, depth: int, line: int) -> Any:
+        if anchor not in self.anchors:
+            raise self.invalid(f"*{anchor} has no anchor before it", f"define &{anchor} first", line)
+        value, values, height = self.anchors[anchor]
+        self.count(values, depth + height, line)
+        self.deepest = max(self.deepest, depth + height)
+        return value
+
+    def count(self, values: int, depth: int, line: int) -> None:
+        self.values += values
+        if depth > MAX_DEPTH:
+            raise self.too_large(f"nests more than {MAX_DEPTH} levels deep", line)
+        if self.values > MAX_VALUES:
+            raise self.too_large(f"holds more than {MAX_VALUES:,} values, with aliases expanded", line)
+
+    def sequence(self, depth: int) -> Seq:
+        items = Seq()
+        items.lines = []
+        while not isinstance(event := next(self.events), yaml.SequenceEndEvent):
+            items.lines.append(event.start_mark.line + 1)
+            items.append(self.node(event, depth + 1))
+        return items
+
+    def mapping(self, depth: int) -> Map:
+        entries, inherited = Map(), []
+        entries.lines = {}
+        while not isinstance(event := next(self.events), yaml.MappingEndEvent):
+            line = event.start_mark.line + 1
+            written = self.node(event, depth + 1)
+            if isinstance(written, Map | Seq):
+                raise self.invalid(
+                    "a key must be text, not a map or list", "quote values that start with { or [", line
+                )
+            key = event.value if isinstance(event, yaml.ScalarEvent) else str(written)
+            self.path.append(key)
+            value = self.node(next(self.events), depth + 1)
+            if key == "<<":
+                inherited += value if isinstance(value, Seq) else [value]
+                if not all(isinstance(parent, Map) for parent in inherited):
+                    raise self.invalid("<< can merge only maps", "point it at a map's anchor", line)
+            else:
+                if key in entries:
+                    self.duplicate(key, entries.lines[key], line)
+                entries[key], entries.lines[key] = value, line
+            self.path.pop()
+        for parent in inherited:
+            for key in parent:
+                if key not in entries:
+                    entries[key], entries.lines[key] = parent[key], parent.lines[key]
+        return entries
+
+    def duplicate(self, key: str, first: int, line: int) -> None:
+        path = ".".join(self.path).removeprefix("config.").removeprefix("hardpoint:")
+        message = f"{key} is written twice: it is already on line {first}"
+        self.documents.duplicates.append(
+            self.located(error("duplicate-key", path, message, "remove or rename one"), line)
+        )

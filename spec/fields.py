@@ -1,0 +1,269 @@
+"""The base model, and field types that accept what people type and refuse what is ambiguous."""
+
+import re
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, TypeVar, get_args
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+from pydantic.alias_generators import to_camel
+from pydantic_core import PydanticCustomError
+
+from ..kube import names, quantity
+from ..kube.taints import EFFECTS, Taint
+from .documents import Spelled, SpelledFloat, SpelledInt
+from .findings import listed
+
+T = TypeVar("T")
+
+FROM_FILE = {"from": "file"}
+"""The validation context for stack files, where keys are camelCase only."""
+
+_DATE_THROUGH_PULUMI = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? [-+]\d{4} \S+")
+
+
+def invalid(message: str, fix: str, *, at: str = "") -> PydanticCustomError:
+    """Raised by validators. `at` names the model's key that is at fault."""
+    return PydanticCustomError("invalid-value", "{problem}", {"fix": fix, "at": at, "problem": message})
+
+
+def ambiguous(message: str, fix: str) -> PydanticCustomError:
+    return PydanticCustomError("ambiguous-value", "{problem}", {"fix": fix, "at": "", "problem": message})
+
+
+class Unknown(NamedTuple):
+    """Replaces the value of an unknown key, so that its error can offer the known ones."""
+
+    known: tuple[str, ...]
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(
+        alias_generator=to_camel,
+        allow_inf_nan=False,
+        defer_build=True,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+        populate_by_name=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _drop_empty_keys(cls, data: Any, info: ValidationInfo) -> Any:
+        if not isinstance(data, dict) or info.context is not FROM_FILE:
+            return data
+        known = tuple(field.alias or name for name, field in cls.model_fields.items())
+        unknown = {f" {key}": Unknown(known) for key in data if key not in known}
+        return {key: value for key, value in data.items() if key in known and value is not None} | unknown
+
+    def was_set(self, *fields: str) -> list[str]:
+        """The stack keys of those `fields` that differ from their defaults."""
+        declared = type(self).model_fields
+        default = {name: declared[name].get_default(call_default_factory=True) for name in fields}
+        return [declared[name].alias or name for name in fields if getattr(self, name) != default[name]]
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, Spelled):
+        raise ambiguous(f"YAML does not read {value.text} as it is spelt", f'quote it: "{value.text}"')
+    if isinstance(value, str) and _DATE_THROUGH_PULUMI.fullmatch(value):
+        raise ambiguous("Pulumi reads an unquoted date as a time", "quote it")
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, int | float) else "" if value is None else value
+
+
+def _version(value: Any) -> Any:
+    if isinstance(value, int | float):
+        written = getattr(value, "text", value)
+        raise ambiguous(f"{written} is a number to YAML, and 1.30 would mean 1.3", f'quote it: "{written}"')
+    return value
+
+
+def _kubernetes_version(text: str) -> str:
+    if not re.fullmatch(r"[vV]?1\.\d{1,3}(\.\d{1,3}([-+]\S+)?)?", text.strip(), re.ASCII):
+        raise invalid(f"{text!r} is not a Kubernetes version", 'write it like "1.35" or "1.35.2"')
+    return ".".join(map(str, names.version_of(text.strip().lower())))
+
+
+def _whole(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise invalid(f"{_text(value)} is not a number", "write a whole number")
+    if isinstance(value, SpelledInt) and re.match(r"[-+]?0\d", value.text):
+        raise ambiguous(f"YAML reads {value.text} as octal, which is {int(value)}", "drop the leading zero")
+    return value
+
+
+def _quantity_text(value: Any) -> Any:
+    number = _whole(value)
+    return f"{number:.15g}" if isinstance(number, int | float) and abs(number) < 1e30 else number
+
+
+def checked_quantity(resource: str, text: str) -> str:
+    """`text` in its shortest exact form."""
+    text = text.strip()
+    try:
+        amount = quantity.parse(text)
+    except ValueError as cause:
+        near = re.fullmatch(r"([\d.]+) ?([kmgt])i?b?", text, re.I) if quantity.is_bytes(resource) else None
+        raise invalid(
+            str(cause), f"write {near[1]}{near[2].upper()}i" if near else "write a quantity"
+        ) from None
+    if quantity.is_bytes(resource) and text.endswith("m"):
+        raise ambiguous(f"{text} of {resource} means thousandths of a byte", f"write {text[:-1]}Mi")
+    if quantity.is_bytes(resource) and 0 < amount < quantity.MI and text[-1].isdigit():
+        raise ambiguous(f"{text} of {resource} means {text} bytes", f"add a unit: {text}Mi or {text}Gi")
+    if quantity.is_device(resource) and amount % quantity.UNIT:
+        raise invalid(f"{resource} comes in whole units, not {text}", "write a whole number")
+    return quantity.exact(resource, amount)
+
+
+def _resources(amounts: dict[str, str]) -> dict[str, str]:
+    checked = {}
+    for name, text in sorted(amounts.items()):
+        if not (
+            name == "cpu"
+            or quantity.is_bytes(name)
+            or (quantity.is_device(name) and names.is_label_key(name))
+        ):
+            hint = "write one flat map, such as {cpu: 2, memory: 4Gi, nvidia.com/gpu: 1}"
+            raise invalid(
+                f"{name} is not a resource", names.did_you_mean(name, ("cpu", "memory"), hint), at=name
+            )
+        try:
+            checked[name] = checked_quantity(name, text)
+        except PydanticCustomError as cause:
+            raise PydanticCustomError(
+                cause.type, "{problem}", {**(cause.context or {}), "at": name}
+            ) from None
+    return checked
+
+
+def _taint(value: Any) -> Any:
+    if isinstance(value, dict) and {"key", "effect"} <= value.keys() <= {"key", "value", "effect"}:
+        value = f"{_text(value['key'])}={_text(value.get('value'))}:{value['effect']}"
+    try:
+        if not isinstance(value, str):
+            raise ValueError("this is not a taint")
+        return str(Taint.parse(value))
+    except ValueError as cause:
+        raise invalid(str(cause), 'write "key=value:NoSchedule", or a map of key, value and effect') from None
+
+
+def _plain(tree: Any) -> Any:
+    """Free-form data, as it will be submitted. Pulumi cannot carry a null, so empty keys are absent."""
+    if isinstance(tree, dict):
+        return {str(key): _plain(value) for key, value in sorted(tree.items()) if value is not None}
+    if isinstance(tree, list | tuple):
+        return [_plain(item) for item in tree]
+    if isinstance(tree, SpelledInt) or (
+        isinstance(tree, SpelledFloat) and re.fullmatch(r"\d+\.0", tree.text)
+    ):
+        return int(tree)
+    return _text(tree) if isinstance(tree, Spelled | str) else tree
+
+
+def satisfying(test: Callable[[str], object], what: str, fix: str) -> AfterValidator:
+    def check(text: str) -> str:
+        if not test(text):
+            raise invalid(f"{text!r} is not {what}", fix)
+        return text
+
+    return AfterValidator(check)
+
+
+def matching(pattern: str, what: str, fix: str) -> AfterValidator:
+    return satisfying(lambda text: re.fullmatch(pattern, text, re.ASCII), what, fix)
+
+
+def choose(value: Any, choices: tuple[str, ...]) -> str:
+    """The choice that `value` names, in any letter case."""
+    for choice in choices:
+        if isinstance(value, str) and value.strip().lower() == choice.lower():
+            return choice
+    options = listed(choices, most=20, last="or")
+    shown = repr(value) if isinstance(value, str | int | float) else "this"
+    raise invalid(
+        f"{shown} is not one of {options}", names.did_you_mean(str(value), choices, f"write {options}", 1)
+    )
+
+
+def one_of(literal: Any) -> BeforeValidator:
+    return BeforeValidator(lambda value: choose(value, get_args(literal)))
+
+
+def by_kind(*kinds: str) -> BeforeValidator:
+    """For a union that `kind` tells apart."""
+
+    def normalize(data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        if data.get("kind") is None:
+            raise invalid("kind is missing", f"add kind: {listed(kinds, most=20, last='or')}")
+        try:
+            return {**data, "kind": choose(data["kind"], kinds)}
+        except PydanticCustomError as cause:
+            raise PydanticCustomError(
+                cause.type, "{problem}", {**(cause.context or {}), "at": "kind"}
+            ) from None
+
+    return BeforeValidator(normalize)
+
+
+def _scalar_schema(*types: str) -> WithJsonSchema:
+    return WithJsonSchema({"type": list(types)})
+
+
+# Pulumi hands maps over sorted, so they are sorted here too and order never matters.
+SORTED = AfterValidator(lambda entries: dict(sorted(entries.items())))
+_ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
+_TAINT_MAP = {"key": {"type": "string"}, "value": {"type": "string"}, "effect": {"enum": list(EFFECTS)}}
+
+Many = Annotated[list[T], _ONE_OR_MANY]
+Text = Annotated[str, BeforeValidator(_text), _scalar_schema("string", "number", "boolean")]
+Word = Annotated[
+    str, BeforeValidator(_text), matching(r"[^\s\x00-\x1f]{1,1024}", "one word", "remove the spaces")
+]
+Whole = Annotated[int, Field(ge=0, le=1_000_000), BeforeValidator(_whole)]
+Positive = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_whole)]
+UnixId = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_whole)]
+Version = Annotated[Word, BeforeValidator(_version)]
+KubernetesVersion = Annotated[str, BeforeValidator(_version), AfterValidator(_kubernetes_version)]
+Name = Annotated[
+    str,
+    BeforeValidator(_text),
+    satisfying(
+        names.is_dns_label, "a valid name", "use at most 63 lower-case letters, digits and inner hyphens"
+    ),
+]
+ObjectName = Annotated[
+    str,
+    BeforeValidator(_text),
+    satisfying(
+        names.is_dns_name, "a Kubernetes object's name", "use lower-case letters, digits, hyphens and dots"
+    ),
+]
+LabelKey = Annotated[
+    str, satisfying(names.is_label_key, "a label key", "write it like team or example.com/team")
+]
+LabelValue = Annotated[
+    Text, satisfying(names.is_label_value, "a label value", "use at most 63 letters, digits and inner - _ .")
+]
+Labels = Annotated[dict[LabelKey, LabelValue], SORTED]
+Texts = Annotated[dict[str, Text], SORTED]
+Quantity = Annotated[str, BeforeValidator(_quantity_text), _scalar_schema("string", "number")]
+Bytes = Annotated[Quantity, AfterValidator(lambda text: checked_quantity("memory", text))]
+Resources = Annotated[dict[str, Quantity], AfterValidator(_resources)]
+TaintText = Annotated[
+    str, BeforeValidator(_taint), WithJsonSchema({"type": ["string", "object"], "properties": _TAINT_MAP})
+]
+Tree = Annotated[dict[str, Any], AfterValidator(_plain)]

@@ -1,0 +1,68 @@
+"""What Hardpoint has to say about a stack. docs/findings.md lists the codes."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+Severity = Literal["error", "warning", "unchecked"]
+SEVERITIES: tuple[Severity, ...] = ("error", "warning", "unchecked")
+
+
+@dataclass(frozen=True)
+class Finding:
+    """`path` is the stack key at fault, such as `pools.kvm.vmSize`."""
+
+    severity: Severity
+    code: str
+    path: str
+    message: str
+    fix: str
+    file: str | None = None
+    line: int | None = None
+
+    @property
+    def place(self) -> str:
+        """Such as `Pulumi.dev.yaml:12: pools.kvm`."""
+        where = f"{self.file}:{self.line}" if self.line else self.file
+        return ": ".join(filter(None, (where, self.path)))
+
+    def __str__(self) -> str:
+        body = (self.place, *self.message.splitlines()[1:], f"fix: {self.fix}")
+        headline = f"{self.severity}[{self.code}]: {self.message.partition(chr(10))[0]}"
+        return "\n    ".join((headline, *filter(None, body)))
+
+
+def error(code: str, path: str, message: str, fix: str) -> Finding:
+    return Finding("error", code, path, message, fix)
+
+
+def warning(code: str, path: str, message: str, fix: str) -> Finding:
+    return Finding("warning", code, path, message, fix)
+
+
+def unchecked(code: str, path: str, message: str, fix: str) -> Finding:
+    return Finding("unchecked", code, path, message, fix)
+
+
+def errors(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if finding.severity == "error"]
+
+
+def worst_first(findings: Iterable[Finding]) -> tuple[Finding, ...]:
+    return tuple(sorted(dict.fromkeys(findings), key=lambda finding: SEVERITIES.index(finding.severity)))
+
+
+def listed(names: Iterable[object], most: int = 6, last: str = "and") -> str:
+    """`a, b and c`, cut short after `most` names."""
+    words = [str(name) for name in names]
+    if len(words) > most:
+        words[most - 1 :] = [f"{len(words) - most + 1} more"]
+    return f" {last} ".join(filter(None, (", ".join(words[:-1]), *words[-1:])))
+
+
+class Refused(Exception):
+    """Input that Hardpoint cannot accept, with every reason."""
+
+    def __init__(self, *findings: Finding) -> None:
+        super().__init__("\n\n".join(map(str, findings)))
+        self.findings = findings

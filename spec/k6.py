@@ -1,0 +1,55 @@
+"""`addons.k6`, and the `k6TestRun` and `k6LoadZone` workloads."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from .addon import ChartAddon
+from .fields import ObjectName, Positive, Resources, Text, Word, invalid
+from .workload import BaseWorkload, Env, Platforms
+
+
+class K6(ChartAddon):
+    """The k6 operator."""
+
+
+class K6Workload(BaseWorkload):
+    image: Word | None = Field(default=None, description="Your own k6 build, for the runners.")
+    platforms: Platforms = Field(default=[], description="The architectures that `image` is built for.")
+    resources: Resources = Field(default={}, description="Each runner's requests and limits.")
+
+
+class K6TestRun(K6Workload):
+    """A load test, which runs once and again whenever it changes."""
+
+    kind: Literal["k6TestRun"] = "k6TestRun"
+    script: Text | None = Field(default=None, description="A path, relative to the stack file.")
+    script_text: Text | None = Field(default=None, description="The script itself, instead of `script`.")
+    parallelism: Positive = Field(default=1, description="Runners.")
+    separate: bool = Field(default=False, description="One runner per node.")
+    env: Env = Field(default={}, description="Environment variables for the script.")
+    timeout_minutes: Positive = Field(default=30, description="How long `up` waits for the result.")
+
+    @model_validator(mode="after")
+    def _one_script(self) -> Self:
+        if bool(self.script) == bool(self.script_text):
+            raise invalid("the script comes from either script or scriptText", "give exactly one of them")
+        return self
+
+
+class K6LoadZone(K6Workload):
+    """A private load zone for Grafana Cloud k6. The workload's name is the zone's id."""
+
+    kind: Literal["k6LoadZone"] = "k6LoadZone"
+    token_secret: ObjectName | None = Field(
+        default=None,
+        description="A Secret with the key `token`. Left out, one is made from `hardpoint:k6Token`.",
+    )
+
+    @model_validator(mode="after")
+    def _has_limits(self) -> Self:
+        if not {"cpu", "memory"} <= self.resources.keys():
+            raise invalid(
+                "a load zone needs both cpu and memory", "write {cpu: 2, memory: 4Gi}", at="resources"
+            )
+        return self

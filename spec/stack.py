@@ -1,0 +1,98 @@
+"""One environment: everything under `hardpoint:` in a stack file."""
+
+from typing import Annotated, Any, get_args
+
+from pydantic import AfterValidator, Field, model_validator
+
+from .cluster import Cluster
+from .feast import Feast, FeatureStore
+from .fields import SORTED, Many, Model, Name, ObjectName, Text, Word, by_kind, matching
+from .gpu_operator import GpuOperator
+from .grove import Grove, PodCliqueSet
+from .hyperlight import Hyperlight
+from .k6 import K6, K6LoadZone, K6TestRun
+from .kubevirt import KubeVirt, Vm
+from .mnnvl import Mnnvl
+from .pools import Pool
+from .workload import CronJob, Deployment, Job, Manifests
+
+MAX_POOLS = 1_000
+MAX_WORKLOADS = 10_000
+
+K6_TOKEN = "k6Token"
+MIRROR_AUTH = "mirrorAuth"
+SECRET_KEYS = {
+    K6_TOKEN: "The Grafana Cloud token for load zones that name no `tokenSecret`.",
+    MIRROR_AUTH: "A Docker `config.json` for the mirror. It becomes a pull secret in each namespace.",
+}
+"""Top-level keys that hold secrets. Their values never pass through the models."""
+
+AnyWorkload = (
+    Deployment | Job | CronJob | Manifests | Vm | PodCliqueSet | K6TestRun | K6LoadZone | FeatureStore
+)
+Workload = Annotated[
+    AnyWorkload,
+    Field(discriminator="kind"),
+    by_kind(*(model.model_fields["kind"].default for model in get_args(AnyWorkload))),
+]
+
+
+class Addons(Model):
+    """An add-on is installed when a pool or workload needs it, or when it is named here, if only with `{}`."""
+
+    hyperlight: Hyperlight | None = None
+    gpu_operator: GpuOperator | None = None
+    kubevirt: KubeVirt | None = None
+    mnnvl: Mnnvl | None = None
+    grove: Grove | None = None
+    k6: K6 | None = Field(default=None, alias="k6")
+    feast: Feast | None = None
+
+
+class Mirror(Model):
+    """A registry that holds every image under `<registry>/<the image's full name>`."""
+
+    registry: Annotated[
+        Word,
+        AfterValidator(lambda text: text.rstrip("/")),
+        matching(
+            r"(localhost|[-\w]+(\.[-\w]+)+|[-\w]+(?=:))(:\d+)?(/[-\w.]+)*",
+            "a registry",
+            "write a host and path, with no https://",
+        ),
+    ] = Field(description="A host, with a path if you like. `mirror: <registry>` is short for this key.")
+    pull_secrets: Many[ObjectName] = Field(
+        default=[], description="Pull secrets that you keep in each namespace."
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _short_form(cls, data: Any) -> Any:
+        return {"registry": data} if isinstance(data, str) else data
+
+
+class Waiver(Model):
+    """Lifts one finding code for one subject."""
+
+    code: Word = Field(description="The finding's code.")
+    subject: Word = Field(description="Such as `workloads.web` or `pools.gpu`.")
+    reason: Annotated[Text, matching(r"(?s).*\S.*", "a reason", "say why this is safe")] = Field(
+        description="Why this is safe, for whoever reads it next."
+    )
+
+
+class Stack(Model):
+    """One environment. In a stack file, each key has the prefix `hardpoint:`."""
+
+    cluster: Cluster = Field(description="Where it runs.")
+    pools: Annotated[dict[Name, Pool], Field(min_length=1, max_length=MAX_POOLS), SORTED] = Field(
+        description="The nodes, by pool name."
+    )
+    addons: Addons = Field(default_factory=Addons, description="Device plugins and operators.")
+    workloads: Annotated[dict[Name, Workload], Field(max_length=MAX_WORKLOADS), SORTED] = Field(
+        default={}, description="What runs, by name."
+    )
+    smoke_tests: bool = Field(default=True, description="Try each pool's devices before its workloads start.")
+    mirror: Mirror | None = Field(default=None, description="Pull every image from here.")
+    waivers: list[Waiver] = Field(default=[], description="Findings to lift.")
+    acknowledge: Many[Word] = Field(default=[], description="Ids of destructive changes to let through.")

@@ -1,0 +1,67 @@
+"""pydantic's errors, as findings."""
+
+from typing import Any
+
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ..kube.names import did_you_mean
+from .fields import FROM_FILE, Unknown
+from .findings import Finding, Refused, error, listed
+from .stack import Stack
+
+_MOST = 100
+_MAP, _LIST = "write a map of keys and values", "write a list, such as [a, b]"
+_EXPECTED = {
+    "bool": ("true or false", "write true or false"),
+    "dict": ("a map", _MAP),
+    "float": ("a number", "write a number"),
+    "int": ("a whole number", "write a whole number"),
+    "list": ("a list", _LIST),
+    "model": ("a map", _MAP),
+    "string": ("text", "write one value, in quotes if it holds a colon"),
+}
+
+
+def validate(values: dict[str, Any]) -> Stack:
+    """Raises Refused, with every fault at once."""
+    try:
+        return Stack.model_validate(values, context=FROM_FILE)
+    except ValidationError as cause:
+        raise Refused(*map(_finding, cause.errors(include_url=False)[:_MOST])) from None
+
+
+def dotted(location: tuple[int | str, ...]) -> str:
+    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location if step != "[key]")
+    return "".join(steps).removeprefix(".")
+
+
+def _finding(details: ErrorDetails) -> Finding:
+    location, context = list(details["loc"]), details.get("ctx", {})
+    # A union's member is no key of the file.
+    if member := {"cluster": 1, "workloads": 2}.get(str(location[0]) if location else ""):
+        del location[member : member + 1]
+    if isinstance(unknown := details["input"], Unknown):
+        key = str(location.pop()).removeprefix(" ")
+        fix = did_you_mean(key, unknown.known, f"remove it; the keys here are {listed(unknown.known, 40)}", 1)
+        return error("unknown-key", dotted((*location, key)), f"{key} is not a key here", fix)
+
+    path = dotted((*location, *filter(None, [context.get("at")])))
+    if details["type"] == "ambiguous-value":
+        return error("ambiguous-value", path, context["problem"], context["fix"])
+    if details["type"] == "missing":
+        return error("missing-key", path, f"{location[-1]} is missing", f"add {location[-1]}")
+    if details["type"] == "too_long":
+        return error(
+            "input-too-large",
+            path,
+            f"this has more than {context['max_length']:,} entries",
+            "split the stack",
+        )
+    if "fix" in context:
+        return error("invalid-value", path, context["problem"], context["fix"])
+    if expected := _EXPECTED.get(details["type"].partition("_")[0]):
+        return error("invalid-value", path, f"this must be {expected[0]}", expected[1])
+    return error(
+        "invalid-value", path, details["msg"].replace("Input should", "this must"), "correct the value"
+    )

@@ -1,0 +1,165 @@
+"""What every workload takes, and the kinds that need no operator."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from .fields import (
+    SORTED,
+    LabelKey,
+    Labels,
+    LabelValue,
+    Many,
+    Model,
+    Name,
+    ObjectName,
+    Positive,
+    Resources,
+    Text,
+    Tree,
+    UnixId,
+    Whole,
+    Word,
+    invalid,
+    matching,
+    one_of,
+    satisfying,
+)
+from .pools import Hypervisor
+
+Operator = Literal["Equal", "Exists"]
+Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+PlatformName = Literal["amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64"]
+Platforms = Many[
+    Annotated[
+        PlatformName,
+        one_of(PlatformName),
+        BeforeValidator(lambda name: re.sub(r"^linux/|/v\d$", "", name) if isinstance(name, str) else name),
+    ]
+]
+Env = Annotated[
+    dict[Annotated[str, matching(r"[ -<>-~]+", "a variable's name", "remove the =")], Text], SORTED
+]
+
+_CRON_FIELDS = (
+    (0, 59, ""),
+    (0, 23, ""),
+    (1, 31, ""),
+    (1, 12, "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"),
+    (0, 6, "sun|mon|tue|wed|thu|fri|sat"),
+)
+
+
+def _is_schedule(text: str) -> bool:
+    if text.startswith("@"):
+        return bool(
+            re.fullmatch(r"@(yearly|annually|monthly|weekly|daily|midnight|hourly|every (\d+[hms])+)", text)
+        )
+    fields = text.lower().split()
+    for field, (low, high, words) in zip(fields, _CRON_FIELDS, strict=False):
+        value = "|".join(filter(None, (words, *(f"0?{number}" for number in range(low, high + 1)))))
+        if not all(
+            re.fullmatch(rf"([*?]|({value})(-({value}))?)(/0*[1-9]\d*)?", part) for part in field.split(",")
+        ):
+            return False
+    return len(fields) == len(_CRON_FIELDS)
+
+
+Schedule = Annotated[
+    Text,
+    AfterValidator(str.strip),
+    satisfying(_is_schedule, "a cron schedule", 'write five fields, like "0 2 * * *"'),
+]
+
+
+class Toleration(Model):
+    """As in a pod spec."""
+
+    key: LabelKey | Literal[""] = Field(
+        default="", description="The taint's key. Empty, with `Exists`, means any."
+    )
+    operator: Annotated[Operator, one_of(Operator)] = Field(
+        default="Equal", description="`Exists` ignores the value."
+    )
+    value: LabelValue = Field(default="", description="The taint's value.")
+    effect: Annotated[Effect, one_of(Effect)] | None = Field(
+        default=None, description="Left out, any effect."
+    )
+    toleration_seconds: Whole | None = Field(default=None, description="How long to stay under `NoExecute`.")
+
+    @model_validator(mode="after")
+    def _as_the_api_server_would(self) -> Self:
+        if self.operator == "Exists" and self.value:
+            raise invalid("Exists takes no value", "remove the value, or use Equal")
+        if self.operator == "Equal" and not self.key:
+            raise invalid("a toleration without a key needs operator: Exists", "add the taint's key")
+        if self.toleration_seconds is not None and self.effect != "NoExecute":
+            raise invalid("tolerationSeconds applies only to NoExecute", "add effect: NoExecute")
+        return self
+
+
+class BaseWorkload(Model):
+    namespace: Name | None = Field(default=None, description="Created if it is missing, and never deleted.")
+    pool: Name | None = Field(default=None, description="Adds this pool's selector and tolerations.")
+    node_selector: Labels = Field(default={}, description="Node labels that it requires.")
+    tolerations: list[Toleration] = Field(default=[], description="Taints that it tolerates.")
+
+
+class Container(Model):
+    image: Word = Field(description="The image to run.")
+    platforms: Platforms = Field(default=[], description="The architectures that the image is built for.")
+    command: list[Text] = Field(default=[], description="Replaces the image's entry point.")
+    args: list[Text] = Field(default=[], description="Replaces the image's arguments.")
+    env: Env = Field(default={}, description="Environment variables. They are not secret.")
+    env_from_secrets: Many[ObjectName] = Field(default=[], description="Secrets whose keys become variables.")
+    resources: Resources = Field(default={}, description="Requests. All but `cpu` are limits too.")
+    replicas: Whole = Field(default=1, description="Pods that run at the same time.")
+    run_as_user: UnixId | None = Field(default=None, description="Defaults to 65534. 0 allows root.")
+    writable_root: bool = Field(default=False, description="Let it write outside `/tmp`.")
+
+
+class PodWorkload(Container, BaseWorkload):
+    hypervisor: Hypervisor | None = Field(
+        default=None, description="Adds Hyperlight's selector and one device."
+    )
+    mnnvl: bool = Field(default=False, description="Join its GPU pods in one multi-node NVLink domain.")
+
+
+class Deployment(PodWorkload):
+    """Pods that keep running."""
+
+    kind: Literal["deployment"] = "deployment"
+
+
+class Job(PodWorkload):
+    """Pods that run to completion, and again whenever they change."""
+
+    kind: Literal["job"] = "job"
+    wait: bool = Field(default=True, description="`up` waits for it, and fails if it fails.")
+    timeout_minutes: Positive = Field(default=10, description="How long `up` waits.")
+
+
+class CronJob(PodWorkload):
+    """A Job on a schedule. Runs do not overlap."""
+
+    kind: Literal["cronJob"] = "cronJob"
+    schedule: Schedule = Field(description="In cron syntax.")
+
+
+class Manifests(BaseWorkload):
+    """Your own Kubernetes objects, proved and deployed."""
+
+    kind: Literal["manifests"] = "manifests"
+    path: Text | None = Field(default=None, description="A file or folder, relative to the stack file.")
+    objects: list[Tree] = Field(default=[], description="The objects themselves, instead of `path`.")
+    platforms: Platforms = Field(
+        default=[], description="The architectures that all its images are built for."
+    )
+    mnnvl: bool = Field(default=False, description="Join its GPU pods in one multi-node NVLink domain.")
+
+    @model_validator(mode="after")
+    def _one_source(self) -> Self:
+        if bool(self.path) == bool(self.objects):
+            raise invalid("manifests come from either path or objects", "give exactly one of them")
+        return self
