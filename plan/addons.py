@@ -1,0 +1,86 @@
+"""The list of add-ons, and which of them a stack installs."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import yaml
+from pydantic.alias_generators import to_snake
+
+from ..spec.addon import Addon as Settings
+from ..spec.findings import error, listed, warning
+from . import feast, gpu_operator, grove, hyperlight, k6, kubevirt, mnnvl
+from .addon import Addon
+from .bundle import CHECK, Bundle, Hint
+from .site import Site
+
+ADDONS = (
+    hyperlight.ADDON,
+    gpu_operator.ADDON,
+    kubevirt.ADDON,
+    mnnvl.ADDON,
+    grove.ADDON,
+    k6.ADDON,
+    feast.ADDON,
+)
+"""In the order of installation."""
+
+
+def named_settings(site: Site, addon: Addon) -> Settings | None:
+    field = addon.key if addon.key.islower() else to_snake(addon.key)
+    settings: Settings | None = getattr(site.stack.addons, field)
+    return settings
+
+
+def addon_bundles(site: Site, workloads: Sequence[Bundle]) -> Iterator[Bundle]:
+    objects = [
+        (bundle.subject, obj) for bundle in workloads for obj in bundle.objects() if "." in obj["apiVersion"]
+    ]
+    for addon in ADDONS:
+        settings, path = named_settings(site, addon), f"addons.{addon.key}"
+        users = [(subject, obj) for subject, obj in objects if addon.reads(obj)]
+        pools = [pool.name for pool in site.pools.values() if addon.serves(pool)]
+        if not (settings or users or pools):
+            continue
+        try:
+            bundle = replace(addon.bundle(site, [obj for _, obj in users]), after=addon.after)
+        except (AttributeError, LookupError, TypeError, ValueError, yaml.YAMLError) as cause:
+            if not getattr(settings, "values", None):
+                raise
+            message = f"a value has a shape that the chart does not take ({type(cause).__name__}: {cause})"
+            fault = error(
+                "invalid-value", f"{path}.values", message, "compare it with the chart's values.yaml"
+            )
+            yield Bundle("", addon.key, path, findings=[fault])
+            continue
+        if settings and settings.mode == "external":
+            yield _external(bundle)
+        elif settings and settings.mode == "disabled":
+            yield _disabled(bundle, pools, sorted({subject for subject, _ in users}))
+        else:
+            yield bundle
+
+
+def _external(bundle: Bundle) -> Bundle:
+    """It is waited for and counted, as Hardpoint would have set it up, but never touched."""
+    checks = [resource for resource in bundle.resources if resource.type == CHECK]
+    return replace(bundle, resources=checks, implied=list(bundle.objects()))
+
+
+def _disabled(bundle: Bundle, pools: Sequence[str], users: Sequence[str]) -> Bundle:
+    path, fix = f"{bundle.subject}.mode", "set mode to managed, or to external if someone else installs it"
+    findings = [
+        error("addon-disabled", user, f"{user} needs {bundle.subject}, which is disabled", fix)
+        for user in users
+    ]
+    if pools:
+        findings.append(
+            warning(
+                "device-unavailable",
+                path,
+                f"{bundle.subject} is disabled, so {listed(pools)} gets none of its devices",
+                fix,
+            )
+        )
+    blocked = Hint(f"has no device plugin, since {bundle.subject} is disabled", f"in {bundle.subject}, {fix}")
+    chains = [replace(chain, blocked=blocked) for chain in bundle.chains]
+    return Bundle("", bundle.name, bundle.subject, chains=chains, findings=findings)

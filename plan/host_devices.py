@@ -1,0 +1,181 @@
+"""The part of the KubeVirt resource that lets VMs use GPUs.
+
+It follows Cozystack's platform bundle, except that vGPU names are those that NVIDIA's plugin
+really advertises, and that virt-handler is told to leave the device manager's mdevs alone.
+"""
+
+from collections.abc import Iterator
+
+from ..hardware.gpus import VgpuProfile, gpu, gpus
+from ..kube.objects import Json, filled
+from ..spec import KubeVirt
+from ..spec.findings import Finding, error, listed, warning
+from ..spec.gpu_operator import PASSTHROUGH, VGPU
+from .gpu_values import gpu_pools, variants_in_use
+from .gpu_values import settings_of as operator_settings
+from .shapes import Shape
+from .site import Site
+
+GATE = "HostDevices"
+_PATH = "addons.kubevirt"
+_DEFAULT_VGPUS = {
+    "10DE:20F1": ("A100-40C",),
+    "10DE:20B5": ("A100D-80C",),
+    "10DE:2235": ("A40-48Q", "A40-24Q"),
+    "10DE:20B7": ("A30-24C",),
+    "10DE:2236": ("A10-24Q",),
+    "10DE:1DB6": ("V100D-32C",),
+    "10DE:1EB8": ("T4-16Q",),
+}
+
+
+def settings_of(site: Site) -> KubeVirt:
+    return site.stack.addons.kubevirt or KubeVirt()
+
+
+def serves_vms(site: Site) -> bool:
+    return any(variant.for_vms for variant in variants_in_use(site))
+
+
+def kubevirt_creates_mdevs(site: Site) -> bool:
+    config = settings_of(site).mediated_devices_configuration
+    asked = config.mediated_device_types or config.node_mediated_device_types
+    return (
+        bool(asked)
+        and config.enabled is not False
+        and not operator_settings(site).vgpu_device_manager.enabled
+    )
+
+
+def vm_device(site: Site, pool: Shape) -> str | None:
+    """The resource that a VM asks for to get one of this pool's GPUs."""
+    card = pool.hardware.card
+    if not card or not pool.vgpu:
+        return card.resource if card and pool.variant is PASSTHROUGH else None
+    own = settings_of(site).permitted_host_devices
+    if pool.by_sriov:
+        names = [
+            e.resource_name
+            for e in own.pci_host_devices
+            if e.pci_vendor_selector == card.pci_id and not e.external_resource_provider
+        ]
+    else:
+        entries = own.mediated_devices if kubevirt_creates_mdevs(site) else []
+        names = [
+            e.resource_name
+            for e in entries
+            if e.mdev_name_selector == pool.vgpu.mdev_name and not e.external_resource_provider
+        ]
+    return next(iter(names), pool.vgpu.resource)
+
+
+def configuration(site: Site) -> Json:
+    """`permittedHostDevices` and `mediatedDevicesConfiguration`, or nothing if no GPU goes to VMs."""
+    if not serves_vms(site):
+        return {}
+    settings, with_vgpu = settings_of(site), VGPU in variants_in_use(site)
+    own = settings.model_dump(by_alias=True, exclude_defaults=True)
+    table, creation = own.get("permittedHostDevices", {}), own.get("mediatedDevicesConfiguration", {})
+    pci, mdevs = (
+        ([], []) if settings.replace_defaults else (list(_pci_defaults(site)), list(_mdev_defaults(site)))
+    )
+    if operator_settings(site).vgpu_device_manager.enabled:
+        creation = {"enabled": False} | creation
+    return filled(
+        permittedHostDevices=filled(
+            pciHostDevices=pci + table.get("pciHostDevices", []),
+            mediatedDevices=mdevs + table.get("mediatedDevices", []) if with_vgpu else None,
+        ),
+        mediatedDevicesConfiguration=creation if with_vgpu else None,
+    )
+
+
+def _pci_defaults(site: Site) -> Iterator[Json]:
+    pools = gpu_pools(site)
+    functions = {
+        p.hardware.card.pci_id: p.vgpu.resource
+        for p in pools
+        if p.by_sriov and p.hardware.card and p.vgpu and vm_device(site, p) == p.vgpu.resource
+    }
+    if PASSTHROUGH in variants_in_use(site):
+        usual = [card for card in gpus().values() if card.permitted_by_default]
+        present = [
+            p.hardware.card
+            for p in pools
+            if p.variant is PASSTHROUGH and p.hardware.card and p.hardware.card.pci_id
+        ]
+        by_sriov = {p.hardware.card for p in pools if p.by_sriov}
+        for card in dict.fromkeys(card for card in usual + present if card not in by_sriov):
+            yield {
+                "pciVendorSelector": card.pci_id,
+                "resourceName": card.resource,
+                "externalResourceProvider": True,
+            }
+    # No plugin advertises virtual functions, so virt-handler does.
+    yield from ({"pciVendorSelector": pci_id, "resourceName": name} for pci_id, name in functions.items())
+
+
+def _mdev_defaults(site: Site) -> Iterator[Json]:
+    def entry(profile: VgpuProfile) -> Json:
+        return {
+            "mdevNameSelector": profile.mdev_name,
+            "resourceName": profile.resource,
+            "externalResourceProvider": True,
+        }
+
+    if operator_settings(site).vgpu_device_manager.enabled:
+        usual = [
+            gpu(pci_id).vgpu_profiles()[name] for pci_id, names in _DEFAULT_VGPUS.items() for name in names
+        ]
+        present = [pool.vgpu for pool in gpu_pools(site) if pool.vgpu and not pool.by_sriov]
+        yield from {profile.mdev_name: entry(profile) for profile in usual + present}.values()
+
+
+def handler_gpus(site: Site, pool: Shape) -> dict[str, int]:
+    """The vGPUs that exist because of KubeVirt's own settings, and not the GPU Operator's."""
+    name = vm_device(site, pool)
+    if name and pool.vgpu and (pool.by_sriov or kubevirt_creates_mdevs(site)):
+        return {name: pool.vgpu.per_gpu * pool.hardware.cards}
+    return {}
+
+
+def table_findings(site: Site) -> Iterator[Finding]:
+    settings, variants = settings_of(site), variants_in_use(site)
+    unused = settings.was_set("mediated_devices_configuration") if VGPU not in variants else []
+    if not serves_vms(site):
+        unused += settings.was_set("permitted_host_devices", "replace_defaults")
+    elif VGPU not in variants and settings.permitted_host_devices.mediated_devices:
+        unused.append("permittedHostDevices.mediatedDevices")
+    why = (
+        f"the GPU variant is {listed(sorted(v.name for v in variants))}"
+        if variants
+        else "the GPU Operator is not installed"
+    )
+    for key in unused:
+        yield warning(
+            "unused-setting",
+            f"{_PATH}.{key}",
+            f"{key} is not used, since {why}",
+            "remove it, or change the variant",
+        )
+
+    if (
+        VGPU in variants
+        and operator_settings(site).vgpu_device_manager.enabled
+        and settings.was_set("mediated_devices_configuration")
+    ):
+        message = "both KubeVirt and the vGPU device manager are told to create mdevs"
+        yield warning(
+            "vgpu-creation", f"{_PATH}.mediatedDevicesConfiguration", message, "keep one of the two"
+        )
+    pools = [pool for pool in gpu_pools(site) if pool.by_sriov or pool.variant is PASSTHROUGH]
+    for pool in (pool for pool in pools if pool.by_sriov):
+        if others := [
+            o.name
+            for o in pools
+            if o.hardware.card == pool.hardware.card and vm_device(site, o) != vm_device(site, pool)
+        ]:
+            message = f"KubeVirt has one name for each PCI id, and {pool.name} and {listed(others)} hand out the same card differently"
+            yield error(
+                "conflicting-settings", f"{pool.path}.gpu", message, "give them one variant and profile"
+            )

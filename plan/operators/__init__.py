@@ -1,0 +1,28 @@
+"""What operators make from custom resources. The proof and the sandbox's simulator share these models."""
+
+from collections.abc import Callable, Mapping
+
+from ...kube.objects import Json, group_kind
+from . import feast, gpu_operator, grove, k6, kubevirt
+
+Peers = Mapping[str, Json]
+"""One object of each kind that other objects depend on, such as the KubeVirt resource."""
+
+_MAKERS: dict[tuple[str, str], Callable[[Json, Peers], list[Json]]] = {
+    ("feast.dev", "FeatureStore"): lambda obj, _: feast.store_objects(obj),
+    ("grove.io", "PodCliqueSet"): lambda obj, _: grove.set_objects(obj),
+    ("k6.io", "PrivateLoadZone"): lambda obj, _: k6.zone_jobs(obj),
+    ("k6.io", "TestRun"): lambda obj, _: k6.run_jobs(obj),
+    ("kubevirt.io", "KubeVirt"): lambda obj, _: kubevirt.components(obj),
+    ("kubevirt.io", "VirtualMachine"): lambda obj, peers: [kubevirt.launcher(obj, peers.get("KubeVirt", {}))],
+    ("kubevirt.io", "VirtualMachineInstance"): lambda obj, peers: [
+        kubevirt.launcher(obj, peers.get("KubeVirt", {}))
+    ],
+    ("nvidia.com", "ClusterPolicy"): lambda obj, _: gpu_operator.operands(obj["spec"]),
+}
+
+
+def made_from(obj: Json, peers: Peers) -> list[Json] | None:
+    """The objects that `obj` stands for, or None if no known operator reads it."""
+    maker = _MAKERS.get(group_kind(obj))
+    return maker(obj, peers) if maker else None

@@ -1,0 +1,55 @@
+"""The Feast operator: the server and the CronJob of a FeatureStore.
+
+Source: feast-dev/feast v0.66.0, `infra/feast-operator/internal/controller/services/`.
+"""
+
+from ...kube.objects import Json, controller, dig, manifest, merged, name_of, namespace_of
+from .. import pins
+from .pods import modelled_pod
+
+NAMESPACE = "feast-operator-system"
+
+
+def image_of(name: str, version: str) -> str:
+    return f"{pins.FEAST_REGISTRY}/{name}:{version.removeprefix('v')}"
+
+
+def store_objects(store: Json) -> list[Json]:
+    name, namespace, services = (
+        f"feast-{name_of(store)}",
+        namespace_of(store),
+        dig(store, "spec", "services", default={}),
+    )
+    paths = (("registry", "local", "server"), ("offlineStore", "server"), ("onlineStore", "server"), ("ui",))
+    servers = [server for path in paths if (server := dig(services, *path)) is not None] or [{}]
+    # Every server is a container of one pod, which takes all their selectors and has no tolerations.
+    placed = {
+        "nodeSelector": merged(*(s.get("nodeSelector", {}) for s in servers)),
+        "affinity": services.get("affinity"),
+    }
+    default = image_of("feature-server", pins.FEAST.version)
+    containers = [
+        modelled_pod(s.get("image", default), s)["containers"][0] | {"name": f"server-{i}"}
+        for i, s in enumerate(servers)
+    ]
+    server = modelled_pod(default, placed) | {"containers": containers}
+
+    # The CronJob takes no placement at all. Even suspended, it can be started by hand.
+    cron = dig(store, "spec", "cronJob", default={})
+    configs = cron.get("containerConfigs", {})
+    runner = modelled_pod(configs.get("image", pins.FEAST_STOCK_RUNNER), {}, configs.get("resources"))
+    job = controller("Job", name, namespace, runner, {"feast.dev/name": name_of(store)})["spec"]
+    schedule = {
+        "schedule": cron.get("schedule", "@yearly"),
+        "suspend": cron.get("suspend", "schedule" not in cron),
+    }
+    return [
+        controller("Deployment", name, namespace, server),
+        manifest(
+            "batch/v1",
+            "CronJob",
+            f"{name}-cronjob",
+            namespace,
+            spec=schedule | {"jobTemplate": {"spec": job}},
+        ),
+    ]

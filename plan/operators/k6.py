@@ -1,0 +1,99 @@
+"""The k6 operator: its chart's pod, and the Jobs of a test run or load zone.
+
+Source: grafana/k6-operator v1.6.0, `pkg/resources/jobs/` and `pkg/plz/worker.go`.
+"""
+
+from ...kube.names import HOSTNAME
+from ...kube.objects import Json, controller, dig, filled, merged, name_of, namespace_of
+from .. import pins
+from .pods import TOGETHER, modelled_pod, requests
+
+NAMESPACE = "k6-operator-system"
+RUNNER_LABELS = {"app": "k6", "runner": "true"}
+
+_REGISTRY, _, _TAGGED = pins.K6_CONTROLLER.partition("/")
+DEFAULTS: Json = {
+    "manager": {
+        "image": {
+            "registry": _REGISTRY,
+            "repository": _TAGGED.partition(":")[0],
+            "tag": _TAGGED.partition(":")[2],
+        },
+        "resources": requests("100m", "50Mi"),
+    }
+}
+_APART = {
+    "podAntiAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": [
+            {"labelSelector": {"matchLabels": RUNNER_LABELS}, "topologyKey": HOSTNAME}
+        ]
+    }
+}
+
+
+def chart_objects(overrides: Json) -> list[Json]:
+    values = merged(DEFAULTS, overrides)
+    manager = values["manager"]
+    registry = dig(values, "global", "image", "registry") or manager["image"]["registry"]
+    image = f"{registry}/{manager['image']['repository']}:{manager['image']['tag']}"
+    pod = modelled_pod(image, values, manager["resources"])
+    return [
+        controller(
+            "Deployment",
+            "k6-operator-controller-manager",
+            NAMESPACE,
+            pod,
+            replicas=manager.get("replicas", 1),
+        )
+    ]
+
+
+def run_jobs(run: Json) -> list[Json]:
+    """The initializer runs first, alone; then the runners and the starter must all run at once."""
+    spec, name = run["spec"], name_of(run)
+    runner, starter = spec.get("runner") or {}, spec.get("starter") or {}
+    # Any initializer block, even an empty one, ends its inheritance from the runner.
+    initializer = dig(spec, "initializer", default=runner)
+
+    def job(role: str, block: Json, image: str, count: int = 1, resources: Json | None = None) -> Json:
+        first = (c.get("image") or pins.SHELL for c in block.get("initContainers", ()) if role != "starter")
+        pod = modelled_pod(block.get("image") or image, block, block.get("resources") or resources, *first)
+        labels = {"app": "k6", "k6_cr": name} | (RUNNER_LABELS if role == "runner" else {})
+        made = controller(
+            "Job",
+            f"{name}-{role}",
+            namespace_of(run),
+            pod,
+            labels,
+            parallelism=count,
+            completions=count,
+            backoffLimit=0,
+        )
+        return (
+            merged(made, {"metadata": {"annotations": {TOGETHER: name}}}) if role != "initializer" else made
+        )
+
+    return [
+        *([] if initializer.get("disabled") else [job("initializer", initializer, "grafana/k6:latest")]),
+        job(
+            "runner",
+            runner | ({"affinity": _APART} if spec.get("separate") else {}),
+            "grafana/k6:latest",
+            spec["parallelism"],
+        ),
+        job("starter", starter, pins.K6_ZONE_STARTER, resources=requests("50m", "2Mi")),
+    ]
+
+
+def zone_jobs(zone: Json) -> list[Json]:
+    """The cloud picks the number of runners, so the smallest run stands for all."""
+    spec = zone["spec"]
+    placed = filled(
+        nodeSelector=spec.get("nodeSelector"), tolerations=dig(spec, "podTemplate", "spec", "tolerations")
+    )
+    runner = placed | filled(
+        image=spec.get("image"), resources=spec["resources"], initContainers=[{"image": pins.K6_ZONE_STARTER}]
+    )
+    return run_jobs(
+        {"metadata": zone["metadata"], "spec": {"parallelism": 1, "runner": runner, "starter": placed}}
+    )

@@ -1,0 +1,165 @@
+"""What is remembered of a deployed stack, so that the next change can be judged against it."""
+
+import base64
+import zlib
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+from ..kube.objects import dig, digest, makes_pods
+from ..kube.quantity import UNIT
+from ..spec import ExistingCluster
+from ..spec.findings import Refused, error
+from .addons import ADDONS, named_settings
+from .aks.cluster import fixed_settings
+from .aks.pools import fixed_fields, inline_pool
+from .aks.rules import quota_family
+from .bundle import Bundle
+from .labels import HYPERVISOR, REVISION
+from .planner import Plan
+from .readiness import revision_of
+from .shapes import Shape
+
+FORMAT = 1
+"""Raise this for any change that an older record does not satisfy, and migrate in `Record.read`."""
+
+
+class _Part(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+class PoolRecord(_Part):
+    version: str
+    fixed: dict[str, Any]
+    inline: bool
+    quota_family: str | None
+    cpus: int
+    most: int
+    variant: str | None
+    vms: bool
+    vm_gpus: list[str]
+    devices: dict[str, int]
+    smoke: str
+    exhausted: list[str]
+    """Devices of which long-running pods leave none for a smoke test."""
+
+
+class WorkloadRecord(_Part):
+    kind: str
+    pools: list[str]
+    revision: str
+    """Changes when the workload has to be replaced, not updated."""
+
+
+class Record(_Part):
+    format: int = FORMAT
+    cluster: dict[str, Any]
+    """What makes it this cluster and no other."""
+    cluster_uid: str | None = None
+    version: str
+    pools: dict[str, PoolRecord]
+    addons: dict[str, str]
+    workloads: dict[str, WorkloadRecord]
+    acknowledged: list[str]
+
+    def write(self) -> str:
+        """Compressed, since Pulumi prints every stack output."""
+        return base64.b64encode(zlib.compress(self.model_dump_json().encode())).decode()
+
+    @classmethod
+    def read(cls, stored: str) -> Self:
+        try:
+            record = cls.model_validate_json(zlib.decompress(base64.b64decode(stored)))
+        except (ValueError, zlib.error):
+            record = None
+        if record is None or record.format != FORMAT:
+            message = f"the record of the last deployment is not in format {FORMAT}, so this change cannot be judged"
+            raise Refused(
+                error(
+                    "unreadable-record",
+                    "",
+                    message,
+                    "use the release of Hardpoint that wrote it, or a later one",
+                )
+            )
+        return record
+
+
+def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
+    site, stack = plan.site, plan.site.stack
+    identity = (
+        {"context": stack.cluster.context}
+        if isinstance(stack.cluster, ExistingCluster)
+        else fixed_settings(site)
+    )
+    bundles = {bundle.subject: bundle for bundle in plan.bundles}
+    reached: dict[str, set[str]] = {}
+    for landing in plan.proof.landings:
+        reached.setdefault(landing.demand.subject, set()).update(landing.pools)
+    return Record(
+        cluster={"kind": stack.cluster.kind, **identity},
+        cluster_uid=cluster_uid,
+        version=stack.cluster.kubernetes_version,
+        pools={name: _pool(plan, pool) for name, pool in site.pools.items()},
+        addons={
+            addon.key: settings.mode if (settings := named_settings(site, addon)) else "managed"
+            for addon in ADDONS
+            if f"addons.{addon.key}" in bundles
+        },
+        workloads={
+            name: WorkloadRecord(
+                kind=workload.kind,
+                pools=sorted(reached.get(subject, ())),
+                revision=_revision(bundles.get(subject)),
+            )
+            for name, workload in stack.workloads.items()
+            for subject in [f"workloads.{name}"]
+        },
+        acknowledged=sorted(stack.acknowledge),
+    )
+
+
+def _pool(plan: Plan, pool: Shape) -> PoolRecord:
+    site, devices, capacity = plan.site, plan.supply.devices(pool.name), plan.proof.capacity
+    for_vms = bool(pool.variant and pool.variant.for_vms)
+    taken, nodes = capacity.requested[pool.name], capacity.nodes_needed[pool.name]
+    tested = site.stack.smoke_tests and not for_vms and nodes == pool.most
+    return PoolRecord(
+        version=pool.version,
+        fixed=fixed_fields(site, pool) if site.on_aks else {},
+        inline=site.on_aks and pool is inline_pool(site),
+        quota_family=quota_family(pool) if site.on_aks else None,
+        cpus=pool.hardware.cpu // UNIT,
+        most=pool.most,
+        variant=pool.variant.name if pool.variant else None,
+        vms=pool.runs_vms,
+        vm_gpus=[
+            name
+            for name in devices
+            if for_vms and name != HYPERVISOR and "kubevirt.io/" not in name and name not in pool.spec.devices
+        ],
+        devices=devices,
+        smoke=revision_of(site, plan.supply, pool),
+        exhausted=[
+            name
+            for name, count in devices.items()
+            if tested and nodes and taken[name] >= count * nodes * UNIT
+        ],
+    )
+
+
+def _revision(bundle: Bundle | None) -> str:
+    objects = (
+        [obj for obj in bundle.objects() if makes_pods(obj) or "." in obj["apiVersion"]] if bundle else []
+    )
+    return digest(
+        [
+            (
+                obj["kind"],
+                dig(obj, "metadata", "namespace"),
+                dig(obj, "metadata", "labels", REVISION),
+                obj["kind"] == "Job" and dig(obj, "spec", "template"),
+            )
+            for obj in objects
+        ]
+    )

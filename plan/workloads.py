@@ -1,0 +1,187 @@
+"""The workload kinds that need no operator: `deployment`, `job`, `cronJob` and `manifests`."""
+
+import copy
+from collections.abc import Iterable, Iterator, Sequence
+
+from ..kube.objects import (
+    CLUSTER_SCOPED,
+    Json,
+    containers_of,
+    controller,
+    dig,
+    filled,
+    makes_pods,
+    manifest,
+    merged,
+    namespace_of,
+    pod_specs_in,
+    pod_template,
+)
+from ..kube.quantity import is_device
+from ..spec import CronJob, Deployment, Hyperlight, Job, Manifests
+from ..spec.findings import Finding, Refused, error, warning
+from . import labels
+from .bundle import Bundle, Resource, submitted
+from .manifests import Written, guarded, inline_objects, read_manifests
+from .operators import mnnvl
+from .pod_specs import NOBODY, placement, pod_spec, pool_named
+from .site import Site
+
+_DOMAIN_LABEL = f"{labels.DOMAIN}/nvlink-domain"
+_LONGEST_CRON_JOB = 52
+# Without this, a failed Job would stay failed until its template changed.
+RETRY_IF_FAILED = {"pulumi.com/replaceUnready": "true"}
+
+
+def workload_bundle(
+    name: str,
+    resources: Sequence[Resource],
+    images: Iterable[tuple[str, Sequence[str]]] = (),
+    findings: Iterable[Finding] = (),
+) -> Bundle:
+    platforms = {image: built_for for image, built_for in images if built_for}
+    return Bundle(
+        "Workload",
+        f"workload-{name}",
+        f"workloads.{name}",
+        resources,
+        platforms=platforms,
+        findings=list(findings),
+    )
+
+
+def annotated(obj: Json, annotations: Json) -> Json:
+    return merged(obj, {"metadata": {"annotations": annotations}})
+
+
+def pod_workload(site: Site, name: str, spec: Deployment | Job | CronJob) -> Bundle:
+    path, namespace = f"workloads.{name}", spec.namespace or "default"
+    selector, owner = {}, (NOBODY, NOBODY)
+    if spec.hypervisor:
+        plugin = site.stack.addons.hyperlight or Hyperlight()
+        selector, owner = {labels.HYPERVISOR: spec.hypervisor}, (plugin.device_uid, plugin.device_gid)
+        spec = spec.model_copy(update={"resources": {labels.HYPERVISOR: "1"} | spec.resources})
+    pod = pod_spec(site, spec, placement(spec, pool_named(site, spec.pool, path), path, selector), owner)
+
+    if isinstance(spec, Deployment):
+        # A surge pod would wait for ever for a device that the old pod still holds.
+        scarce = any(is_device(resource) and resource != labels.HYPERVISOR for resource in spec.resources)
+        strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1}} if scarce else None
+        obj = controller(
+            "Deployment", name, namespace, pod, **filled(replicas=spec.replicas, strategy=strategy)
+        )
+    else:
+        obj = controller(
+            "Job", name, namespace, pod, parallelism=spec.replicas, completions=spec.replicas, backoffLimit=2
+        )
+    if isinstance(spec, Job):
+        obj = annotated(obj, RETRY_IF_FAILED if spec.wait else {"pulumi.com/skipAwait": "true"})
+    if isinstance(spec, CronJob):
+        if len(name) > _LONGEST_CRON_JOB:
+            raise Refused(
+                error(
+                    "invalid-value",
+                    path,
+                    f"a CronJob's name has at most {_LONGEST_CRON_JOB} characters",
+                    "shorten it",
+                )
+            )
+        schedule = {
+            "schedule": spec.schedule,
+            "concurrencyPolicy": "Forbid",
+            "jobTemplate": {"spec": obj["spec"]},
+        }
+        obj = manifest("batch/v1", "CronJob", name, namespace, spec=schedule)
+
+    domains, findings = _join_nvlink(name, [obj]) if spec.mnnvl else ([], [])
+    own = submitted(obj, timeout_minutes=spec.timeout_minutes if isinstance(spec, Job) else None)
+    return workload_bundle(name, [*domains, own], [(site.image(spec.image), spec.platforms)], findings)
+
+
+def manifests_workload(site: Site, name: str, spec: Manifests) -> Bundle:
+    path = f"workloads.{name}"
+    placed = placement(spec, pool_named(site, spec.pool, path), path)
+    written, findings = (
+        read_manifests([site.file(spec.path)], path)
+        if spec.path
+        else (inline_objects(spec.objects, path), [])
+    )
+    adjusted = []
+    for entry in written:
+        with guarded(entry, path):
+            obj = _in_namespace(copy.deepcopy(entry.obj), spec.namespace)
+            findings += _adjust_pods(site, obj, placed, entry, path)
+            adjusted.append(submitted(obj, origin=entry.origin))
+    objects = [resource.inputs for resource in adjusted]
+    domains, faults = _join_nvlink(name, objects) if spec.mnnvl else ([], [])
+    images = [
+        (c["image"], spec.platforms)
+        for pod in pod_specs_in(objects)
+        for c in containers_of(pod)
+        if isinstance(c.get("image"), str)
+    ]
+    return workload_bundle(name, [*domains, *adjusted], images, [*findings, *faults])
+
+
+def _in_namespace(obj: Json, namespace: str | None) -> Json:
+    if namespace and obj["kind"] not in CLUSTER_SCOPED and not obj["metadata"].get("namespace"):
+        obj["metadata"]["namespace"] = namespace
+    return obj
+
+
+def _adjust_pods(site: Site, obj: Json, placed: Json, entry: Written, path: str) -> Iterator[Finding]:
+    """Add the workload's placement and the mirror to each pod spec in `obj`."""
+    pods = list(pod_specs_in(obj))
+    if placed and not pods and obj["kind"] in ("VirtualMachine", "VirtualMachineInstance"):
+        pods = [dig(obj, "spec", "template", "spec") or obj["spec"]]
+    elif placed and not pods and obj["kind"] in ("TestRun", "PrivateLoadZone", "FeatureStore"):
+        message = f"{entry.title} holds no pod spec for the workload's pool, selector or tolerations to go in"
+        yield entry.at(warning("unused-setting", path, message, "place it through its own fields"))
+    for pod in pods:
+        own = pod.get("nodeSelector") or {}
+        for key, value in placed.get("nodeSelector", {}).items():
+            if own.get(key, value) != value:
+                message = f"{entry.title} selects {key}={own[key]}, and its workload {key}={value}"
+                yield entry.at(error("conflicting-settings", path, message, "remove one of them"))
+        added = {
+            "tolerations": placed.get("tolerations", ()),
+            "imagePullSecrets": site.pull_secret_refs * ("containers" in pod),
+        }
+        for key, entries in added.items():
+            had = pod.get(key) or []
+            pod |= filled(**{key: had + [entry for entry in entries if entry not in had]})
+        pod |= filled(nodeSelector=own | placed.get("nodeSelector", {}))
+        for container in containers_of(pod):
+            if container.get("image"):
+                container["image"] = site.image(container["image"])
+
+
+def _join_nvlink(name: str, objects: Sequence[Json]) -> tuple[list[Resource], list[Finding]]:
+    """Give the GPU pods among `objects` one domain in each namespace. Changes them in place."""
+    domain, namespaces, enrolled = f"{name}-nvlink", set(), False
+    for obj in objects:
+        if obj["kind"] == "PodCliqueSet":
+            # Grove injects the claim itself; a second one would leave the pods Pending.
+            obj["metadata"]["annotations"] = {"grove.io/mnnvl-group": "default"} | (
+                obj["metadata"].get("annotations") or {}
+            )
+            enrolled = True
+        elif makes_pods(obj):
+            template = pod_template(obj)
+            claiming = mnnvl.inject_mnnvl_claim(template["spec"], domain)
+            enrolled |= any(map(mnnvl.asks_for_gpu, containers_of(claiming)))
+            if claiming != template["spec"]:
+                template["spec"] = mnnvl.in_one_clique(claiming, {_DOMAIN_LABEL: name})
+                template["metadata"] = merged(
+                    template.get("metadata") or {}, {"labels": {_DOMAIN_LABEL: name}}
+                )
+                namespaces.add(namespace_of(obj))
+    idle = warning(
+        "unused-setting",
+        f"workloads.{name}.mnnvl",
+        f"mnnvl does nothing: no container of {name} asks for {labels.GPU}",
+        "ask for a whole GPU, or remove mnnvl",
+    )
+    return [
+        submitted(mnnvl.compute_domain(domain, namespace)) for namespace in sorted(namespaces)
+    ], [] if enrolled else [idle]
