@@ -127,11 +127,20 @@ def _shortage(shortfall: Shortfall, pods: Sequence[Pod]) -> str:
     _, groups, resource, wanted, available, size = shortfall
     where = listed(sorted({group.pool for group in groups}))
     if resource and size:
-        count = f"{wanted} pods need {show(resource, size)} {resource} or more each, and the nodes have room for {available} such pods"
+        count = (
+            f"{wanted} pods need {show(resource, size)} {resource} or more each, "
+            f"and the nodes have room for {available} such pods"
+        )
     elif resource:
-        count = f"together they need {show(resource, wanted)} {resource}, and the nodes have {show(resource, available)} free"
+        count = (
+            f"together they need {show(resource, wanted)} {resource}, "
+            f"and the nodes have {show(resource, available)} free"
+        )
     elif wanted:
-        count = f"{wanted} pods need a node each (a host port, anti-affinity or separate), and there are {available} nodes"
+        count = (
+            f"{wanted} pods need a node each (a host port, anti-affinity or separate), "
+            f"and there are {available} nodes"
+        )
     else:
         asked = sorted({name for pod in pods for name in pod.requests} - {"pods"})
         count = (

@@ -175,7 +175,10 @@ def _pool_changes(
             advice,
         )
     elif differences:
-        summary = f"the pool {name} is rotated, since {differences}: the new pool is made before the old one is drained"
+        summary = (
+            f"the pool {name} is rotated, since {differences}: "
+            "the new pool is made before the old one is drained"
+        )
         quota = f"have quota for both meanwhile: up to {new.cpus * new.most} more vCPUs in {new.quota_family}"
         if old.vms and new.vms:
             yield _destructive(
@@ -232,7 +235,10 @@ def _device_changes(deployed: Record, name: str, old: PoolRecord, new: PoolRecor
             "make sure that no pod outside this stack needs it",
         )
     if old.smoke != new.smoke and old.exhausted and old.fixed == new.fixed and old.most >= new.most:
-        summary = f"the smoke test of {name} runs again, and the deployed workloads hold every {listed(old.exhausted)}"
+        summary = (
+            f"the smoke test of {name} runs again, "
+            f"and the deployed workloads hold every {listed(old.exhausted)}"
+        )
         yield Change(
             Impact.DISRUPTIVE, path, summary, "free one device during the update, or set smokeTests: false"
         )

@@ -20,7 +20,7 @@ from .site import Site
 
 @dataclass(frozen=True, eq=False)
 class Demand:
-    """A pod and its replicas. `owner` is the object that was written, which an operator may have `made` it from."""
+    """A pod and its replicas. `owner` is the written object, which an operator may have `made` it from."""
 
     bundle: Bundle
     pod: Pod
@@ -66,7 +66,8 @@ def demands_of(
         | {name_of(obj): obj for obj in everything if obj["kind"] == "RuntimeClass"},
         not isinstance(cluster, ExistingCluster) or cluster.extended_resource_toleration,
     )
-    demands, findings, domains = [], [], list(everything)
+    demands, domains = [], list(everything)
+    findings: list[Finding] = []
     for bundle in bundles:
         for entry in _entries(bundle):
             try:

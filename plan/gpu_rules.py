@@ -57,20 +57,29 @@ def gpu_findings(site: Site, values: Json) -> Iterator[Finding]:
         and not site.on_aks
         and (unset := [p.name for p in pools if not p.spec.gpu.variant])
     ):
-        message = f"no variant is set, so {listed(unset)} gets {PASSTHROUGH.name}, which {PASSTHROUGH.purpose} and unbinds their driver"
+        message = (
+            f"no variant is set, so {listed(unset)} gets {PASSTHROUGH.name}, "
+            f"which {PASSTHROUGH.purpose} and unbinds their driver"
+        )
         yield warning(
             "implicit-variant", f"{_PATH}.variant", message, f"set variant to {listed(VARIANTS, last='or')}"
         )
     for variant, fields in _OPERATOR_KEYS.items():
         for key in settings.was_set(*fields) if variant not in variants else ():
-            message = f"{key} is for the {variant.name} variant, and the pools use {listed(sorted(v.name for v in variants))}"
+            message = (
+                f"{key} is for the {variant.name} variant, "
+                f"and the pools use {listed(sorted(v.name for v in variants))}"
+            )
             yield warning("unused-setting", f"{_PATH}.{key}", message, "remove it")
     if (
         VGPU in variants
         and settings.mode == "managed"
         and not all(dig(values, "vgpuManager", key) for key in ("repository", "version"))
     ):
-        message = "the vgpu variant needs vgpuManager.repository and vgpuManager.version: NVIDIA's host driver is licensed, and has no public image"
+        message = (
+            "the vgpu variant needs vgpuManager.repository and vgpuManager.version: "
+            "NVIDIA's host driver is licensed, and has no public image"
+        )
         yield error("missing-key", f"{_PATH}.vgpuManager", message, "build the image, and name it here")
     if CONTAINER in variants:
         yield from _driver_owner(site, values)
@@ -85,7 +94,10 @@ def gpu_findings(site: Site, values: Json) -> Iterator[Finding]:
     for pool in pools:
         assert pool.variant and pool.hardware.card
         if (treated := variant_on(values, pool.marks)) is not pool.variant:
-            message = f"with these sandboxWorkloads values, the operator treats {pool.name} as {treated.name}, not {pool.variant.name}"
+            message = (
+                f"with these sandboxWorkloads values, the operator treats {pool.name} as {treated.name}, "
+                f"not {pool.variant.name}"
+            )
             yield error(
                 "conflicting-settings",
                 f"{_PATH}.values.sandboxWorkloads",
@@ -195,7 +207,10 @@ def _for_vms(site: Site, pool: Shape, card: Gpu, values: Json) -> Iterator[Findi
             fix,
         )
     elif pool.by_sriov:
-        message = f"nothing in the operator creates SR-IOV vGPUs: each host must set current_vgpu_type to {pool.vgpu.name} at boot"
+        message = (
+            "nothing in the operator creates SR-IOV vGPUs: "
+            f"each host must set current_vgpu_type to {pool.vgpu.name} at boot"
+        )
         yield warning(
             "vgpu-creation", f"{path}.vgpuMechanism", message, "`up` waits until the nodes advertise them"
         )

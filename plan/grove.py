@@ -165,7 +165,8 @@ def admission_faults(pcs: Json, path: str) -> Iterator[Finding]:
         length = len(name_of(pcs) + operator.scaling_group_of(pcs, clique).get("name", "") + clique["name"])
         if length > _LONGEST_NAMES:
             yield rejected(
-                f"the names of the set, the scaling group and the clique {clique['name']} total {length} characters",
+                "the names of the set, "
+                f"the scaling group and the clique {clique['name']} total {length} characters",
                 f"shorten them to {_LONGEST_NAMES}",
             )
         for key in sorted(pod.keys() & {"nodeName", "topologySpreadConstraints"}):

@@ -175,7 +175,10 @@ def table_findings(site: Site) -> Iterator[Finding]:
             for o in pools
             if o.hardware.card == pool.hardware.card and vm_device(site, o) != vm_device(site, pool)
         ]:
-            message = f"KubeVirt has one name for each PCI id, and {pool.name} and {listed(others)} hand out the same card differently"
+            message = (
+                "KubeVirt has one name for each PCI id, "
+                f"and {pool.name} and {listed(others)} hand out the same card differently"
+            )
             yield error(
                 "conflicting-settings", f"{pool.path}.gpu", message, "give them one variant and profile"
             )

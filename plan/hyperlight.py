@@ -24,7 +24,8 @@ EXPECTED = "EXPECTED_HYPERVISOR"
 
 SMOKE_SCRIPT = f"""\
 if [ "$HYPERLIGHT_HYPERVISOR" != "${EXPECTED}" ]; then
-  echo "the pool is labelled ${EXPECTED}, but the plugin gave '$HYPERLIGHT_HYPERVISOR' (nothing means that CDI is off)"
+  echo "the pool is labelled ${EXPECTED}, but the plugin gave '$HYPERLIGHT_HYPERVISOR'"
+  echo "if it gave nothing, CDI is off in the container runtime"
   exit 1
 fi
 [ -c "$HYPERLIGHT_DEVICE_PATH" ] || {{ echo "$HYPERLIGHT_DEVICE_PATH is not a device"; exit 1; }}
@@ -138,7 +139,10 @@ def _pool_faults(pool: Shape) -> Iterator[Finding]:
             "wrong-architecture", pool.hardware_path, message, "use amd64 nodes, or remove hypervisor"
         )
     if version_of(pool.version) < (1, 29):
-        message = f"Hyperlight's device reaches pods by CDI, which needs Kubernetes 1.29, and {pool.name} runs {pool.version}"
+        message = (
+            "Hyperlight's device reaches pods by CDI, which needs Kubernetes 1.29, "
+            f"and {pool.name} runs {pool.version}"
+        )
         yield error("unsupported-version", f"{pool.path}.hypervisor", message, "upgrade to 1.29 or later")
     if not pool.spec.cdi:
         message = f"with CDI off, Hyperlight pods on {pool.name} would start without their device"

@@ -185,7 +185,10 @@ def _is_k6(obj: Json) -> bool:
 def _review(site: Site, landing: Landing) -> Iterator[Finding]:
     spot = [name for name in landing.pools if site.pools[name].spec.spot]
     if spot and _is_k6(landing.demand.owner) and landing.pod.labels.get("runner"):
-        message = f"k6 never replaces a lost runner, and {landing.pod.name} can land on the spot pool {listed(spot)}"
+        message = (
+            "k6 never replaces a lost runner, "
+            f"and {landing.pod.name} can land on the spot pool {listed(spot)}"
+        )
         yield warning("spot-eviction", landing.demand.subject, message, "use a pool that is not spot")
 
 

@@ -106,7 +106,10 @@ def _hint(pool: Shape, key: str) -> Hint | None:
 def _review(site: Site, landing: Landing) -> Iterator[Finding]:
     pod = landing.pod
     if driver.CHANNEL in pod.requests and pod.replicas > _NODES_IN_A_RACK:
-        message = f"{pod.name} needs {pod.replicas} nodes in one NVLink clique, and an NVL72 rack has {_NODES_IN_A_RACK}"
+        message = (
+            f"{pod.name} needs {pod.replicas} nodes in one NVLink clique, "
+            f"and an NVL72 rack has {_NODES_IN_A_RACK}"
+        )
         yield warning(
             "nvlink-domain-size",
             landing.demand.subject,

@@ -17,7 +17,10 @@ def cause(obstacle: Obstacle) -> str:
         case Absent(resource):
             return f"offers no {resource}"
         case TooLarge(resource, wanted, free):
-            return f"has {show(resource, free)} {resource} free on a node, and the pod needs {show(resource, wanted)}"
+            return (
+                f"has {show(resource, free)} {resource} free on a node, "
+                f"and the pod needs {show(resource, wanted)}"
+            )
         case Clash(daemon):
             return f"runs {daemon}, which holds the same host port or repels it"
 
@@ -25,7 +28,10 @@ def cause(obstacle: Obstacle) -> str:
 def daemon_fix(obstacles: Sequence[Obstacle], subject: str) -> str:
     match obstacles:
         case [Untolerated(taint), *_] if subject.startswith("addons."):
-            return f"Helm replaces lists: repeat a toleration for {taint} in {subject}.values, or remove that override"
+            return (
+                f"Helm replaces lists: repeat a toleration for {taint} in {subject}.values, "
+                "or remove that override"
+            )
         case [Untolerated(taint), *_]:
             return f"add a toleration for {taint}, or keep it off that pool with a selector"
         case [TooLarge(resource, _, _) | Absent(resource), *_]:

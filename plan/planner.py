@@ -7,6 +7,7 @@ from typing import Any
 
 from ..kube.objects import Json
 from ..kube.quantity import exact
+from ..placement.pods import Lifetime
 from ..spec import Stack, StackFile, Waiver
 from ..spec.findings import Finding, Refused, error, errors, listed, warning, worst_first
 from ..spec.stack import K6_TOKEN
@@ -66,7 +67,7 @@ class Plan:
             Placement(
                 d.subject,
                 d.role,
-                None if d.pod.lifetime.name == "DAEMON" else d.pod.replicas,
+                None if d.pod.lifetime is Lifetime.DAEMON else d.pod.replicas,
                 pools,
                 self.proof.capacity.fits.get(d.pod),
             )
@@ -147,7 +148,8 @@ def make_plan(stack: Stack | StackFile, guests: Sequence[Bundle] = ()) -> Plan:
 
 
 def _workloads(site: Site) -> tuple[list[Bundle], list[Finding]]:
-    bundles, faults = [], []
+    bundles = []
+    faults: list[Finding] = []
     for name, workload in site.stack.workloads.items():
         try:
             bundles.append(_WORKLOADS[workload.kind](site, name, workload))
@@ -170,7 +172,7 @@ def _in_order(
     workloads: Sequence[Bundle],
     landings: Sequence[Landing],
 ) -> list[Bundle]:
-    """Pools, add-ons, smoke tests, workloads. Pulumi deletes in the reverse order, so finalizers can finish."""
+    """Pools, add-ons, smoke tests, workloads. Pulumi deletes in reverse, so finalizers can finish."""
     reached: dict[str, set[str]] = {}
     for landing in landings:
         reached.setdefault(landing.demand.subject, set()).update(landing.pools)
@@ -218,7 +220,10 @@ def _unmirrored(site: Site, landings: Sequence[Landing]) -> Iterator[Finding]:
         )
     for subject, images in escaped.items():
         if images:
-            message = f"{listed(sorted(images))} is not pulled from the mirror: an operator or a value of yours names it"
+            message = (
+                f"{listed(sorted(images))} is not pulled from the mirror: "
+                "an operator or a value of yours names it"
+            )
             yield warning(
                 "not-mirrored",
                 subject,

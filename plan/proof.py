@@ -37,12 +37,15 @@ def prove(site: Site, supply: Supply, demands: Sequence[Demand]) -> Proof:
         replace(nodes, allocatable={_STORAGE: _BOUNDLESS, **nodes.allocatable})
         for nodes in supply.nodes.values()
     )
-    fleet = Fleet(told_apart(pools, pods), pods)
+    # Pods that could go anywhere are packed on the plainest pools first.
+    plainest = sorted(pools, key=lambda nodes: (len(nodes.allocatable), len(nodes.labels)))
+    fleet = Fleet(told_apart(plainest, pods), pods)
     reach = {demand: fleet.reach(demand.pod) for demand in demands}
 
-    landings, findings = [], []
+    landings = []
+    findings: list[Finding] = []
     for demand, groups in reach.items():
-        landing = Landing(demand, tuple(dict.fromkeys(group.pool for group in groups)))
+        landing = Landing(demand, tuple(sorted({group.pool for group in groups})))
         is_daemon = demand.pod.lifetime is Lifetime.DAEMON
         if is_daemon and not groups and (demand.made or demand.subject.startswith("addons.")):
             # Operators make DaemonSets for hardware that a cluster may not have.
@@ -82,7 +85,10 @@ def _daemon_gaps(fleet: Fleet, demand: Demand) -> Iterator[Finding]:
         # An add-on's DaemonSet serves the pools of its device chains, which were followed already.
         if tainted and demand.subject.startswith("addons."):
             continue
-        message = f"the DaemonSet {pod.name} misses the pool {listed(dict.fromkeys(pools))}, which {listed(map(cause, obstacles))}"
+        message = (
+            f"the DaemonSet {pod.name} misses the pool {listed(dict.fromkeys(pools))}, "
+            f"which {listed(map(cause, obstacles))}"
+        )
         finding = error("daemon-misses-pool", demand.subject, message, daemon_fix(obstacles, demand.subject))
         yield replace(finding, severity="warning") if tainted and not singles_out else finding
 
@@ -98,7 +104,10 @@ def _architectures(site: Site, landing: Landing) -> Iterator[Finding]:
         )
         for arch, pools in pools_by_arch.items():
             if built_for and arch not in built_for:
-                message = f"{pod.name} can land on {listed(pools)}, which is {arch}, and {image} is built only for {listed(built_for)}"
+                message = (
+                    f"{pod.name} can land on {listed(pools)}, which is {arch}, "
+                    f"and {image} is built only for {listed(built_for)}"
+                )
                 keep_off = (
                     "name a pool"
                     if demand.owner["kind"] == "FeatureStore"
@@ -111,7 +120,10 @@ def _architectures(site: Site, landing: Landing) -> Iterator[Finding]:
                     f"use an image built for {arch} too, or {keep_off}",
                 )
             elif not built_for and arch != "amd64":
-                message = f"{pod.name} can land on {listed(pools)}, which is {arch}, and the platforms of {image} are not known"
+                message = (
+                    f"{pod.name} can land on {listed(pools)}, which is {arch}, "
+                    f"and the platforms of {image} are not known"
+                )
                 yield warning(
                     "unknown-architecture",
                     demand.subject,
@@ -141,7 +153,10 @@ def _caveats(demand: Demand, groups: Sequence[NodeGroup]) -> Iterator[Finding]:
     if any(toleration.seconds is not None for toleration in pod.constraints.tolerations):
         for group in groups:
             for taint, seconds in evictions(pod, group):
-                message = f"{pod.name} is evicted from {group.pool} after {seconds} seconds, since it is tainted {taint}"
+                message = (
+                    f"{pod.name} is evicted from {group.pool} after {seconds} seconds, "
+                    f"since it is tainted {taint}"
+                )
                 yield warning("evicted-later", demand.subject, message, "remove tolerationSeconds")
 
 

@@ -73,7 +73,10 @@ class Record(_Part):
         except (ValueError, zlib.error):
             record = None
         if record is None or record.format != FORMAT:
-            message = f"the record of the last deployment is not in format {FORMAT}, so this change cannot be judged"
+            message = (
+                f"the record of the last deployment is not in format {FORMAT}, "
+                "so this change cannot be judged"
+            )
             raise Refused(
                 error(
                     "unreadable-record",

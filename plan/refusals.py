@@ -116,7 +116,10 @@ def _fix(obstacle: Obstacle, demand: Demand, pool: Shape, supply: Supply) -> str
             )
         case TooLarge(resource, wanted, free):
             taken = supply.nodes[pool.name].allocatable[resource] - free
-            return f"ask for at most {show(resource, free)} {resource}, or {_larger(pool, resource, wanted + taken)}"
+            return (
+                f"ask for at most {show(resource, free)} {resource}, "
+                f"or {_larger(pool, resource, wanted + taken)}"
+            )
         case Clash():
             return "change its host port or anti-affinity"
 

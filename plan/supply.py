@@ -46,7 +46,10 @@ def supply_of(site: Site, addons: Sequence[Bundle], demands: Iterable[Demand]) -
             and not pool.present
             and (devices := [d for d in supply.devices(name) if d != GPU])
         ):
-            message = f"{name} scales to zero, and an empty pool advertises no {listed(devices)}, so pods that ask may not wake it"
+            message = (
+                f"{name} scales to zero, and an empty pool advertises no {listed(devices)}, "
+                "so pods that ask may not wake it"
+            )
             tried = "; Hardpoint sets the autoscaler's tags, but AKS does not document them" * site.on_aks
             supply.findings.append(
                 warning("scale-from-zero", f"{pool.path}.autoscale.min", message, f"set min: 1{tried}")

@@ -21,7 +21,7 @@ _BINDING = {
 def waive(
     findings: Iterable[Finding], waivers: Sequence[Waiver], unplanned: Iterable[Finding] = ()
 ) -> tuple[list[Finding], list[tuple[Finding, Waiver]]]:
-    """The findings that stand, and those that were lifted. Findings that left something `unplanned` always stand."""
+    """The findings that stand, and those lifted. Those that left a workload `unplanned` always stand."""
     standing, lifted, binding = [], [], set(unplanned)
     for finding in findings:
         liftable = finding.code not in _BINDING and finding not in binding

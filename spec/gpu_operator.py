@@ -62,7 +62,9 @@ class GpuOperator(ChartAddon):
     )
     driver: Annotated[DriverOwner, one_of(DriverOwner)] | None = Field(
         default=None,
-        description="Who installs the driver for pods. Defaults to `operator`, or `host` if pools say `hostDriver`.",
+        description=(
+            "Who installs the driver for pods. Defaults to `operator`, or `host` if pools say `hostDriver`."
+        ),
     )
     mig_strategy: Annotated[MigStrategy, one_of(MigStrategy)] = Field(
         default="single",

@@ -68,9 +68,7 @@ def stack_from(entries: Mapping[str, Entry], findings: list[Finding], path: Path
 def read_entries(path: Path) -> tuple[dict[str, Entry], list[Finding]]:
     """Hardpoint's keys. A stack's value replaces the project's default whole, as in Pulumi."""
     root, findings = _root(path)
-    project_file = next(
-        (file for suffix in ("yaml", "yml") if (file := path.with_name(f"Pulumi.{suffix}")).is_file()), None
-    )
+    project_file = next(filter(Path.is_file, (path.parent / "Pulumi.yaml", path.parent / "Pulumi.yml")), None)
     project, faults = _root(project_file) if project_file else (_empty(), [])
     project_name = str(project.get("name", NAMESPACE))
     findings += [*faults, *_stray_keys(root, str(path))]

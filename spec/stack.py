@@ -38,7 +38,7 @@ Workload = Annotated[
 
 
 class Addons(Model):
-    """An add-on is installed when a pool or workload needs it, or when it is named here, if only with `{}`."""
+    """An add-on is installed when a pool or workload needs it, or is named here, if only with `{}`."""
 
     hyperlight: Hyperlight | None = None
     gpu_operator: GpuOperator | None = None

@@ -45,5 +45,7 @@ def node_labels(pool: Pool, location: str, os_sku: str, cpu: int, nvidia: bool) 
         **({"accelerator": "nvidia"} if nvidia else {}),
         **({"kata-vm-isolation": "true"} if pool.hypervisor == "mshv" else {}),
     }
-    unprefixed = {key: known[key] for key in ("agentpool", "accelerator", "storageprofile") if key in known}
+    unprefixed: dict[str, str] = {
+        key: known[key] for key in ("agentpool", "accelerator", "storageprofile") if key in known
+    }
     return {REGION: location, **{f"{DOMAIN}/{key}": value for key, value in known.items()}, **unprefixed}

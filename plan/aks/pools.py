@@ -62,7 +62,7 @@ def fixed_fields(site: Site, pool: Shape) -> Json:
 
 
 def azure_name(site: Site, pool: Shape, *, inline: bool) -> str:
-    """At most 12 letters and digits. A new digest makes Pulumi create the new pool before it deletes the old."""
+    """At most 12 letters and digits. A new digest makes Pulumi create first, then delete."""
     stem = re.sub(r"^(?=\d)", "p", pool.name.replace("-", ""))
     if inline:
         return stem[:12]

@@ -182,7 +182,10 @@ def _version(site: Site, today: date) -> Iterator[Finding]:
             "upgrade, one minor version at a time",
         )
     if patch:
-        message = f"once the cluster is patched past {version}, sending it again is a downgrade, which Azure refuses"
+        message = (
+            f"once the cluster is patched past {version}, sending it again is a downgrade, "
+            "which Azure refuses"
+        )
         yield warning("aks-advice", path, message, f'write "1.{minor}"')
 
 

@@ -1,0 +1,132 @@
+"""A cluster's API as plain JSON. The official client does the logging in."""
+
+import json
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlencode
+
+import urllib3
+import yaml
+from kubernetes import client, config
+
+from ..kube.names import did_you_mean
+from ..kube.objects import Json, dig
+from ..spec.findings import Refused, error, listed
+
+_SECONDS = (10.0, 60.0)
+_PAGE = 500
+_CONTENT_TYPES = {"PATCH": "application/merge-patch+json", "APPLY": "application/apply-patch+yaml"}
+
+
+class ClusterError(Exception):
+    """`status` is the HTTP status, or 0 if the API server did not answer."""
+
+    def __init__(self, message: str, status: int = 0) -> None:
+        super().__init__(message)
+        self.status = status
+
+    def refusal(self) -> Refused:
+        fix = (
+            "check the network, your credentials and that the cluster is up; "
+            "`hardpoint plan` needs no cluster"
+        )
+        return Refused(error("cluster-unreachable", "cluster", f"the cluster cannot be read: {self}", fix))
+
+
+class Cluster:
+    def __init__(self, context: str | None, kubeconfig: str | None = None) -> None:
+        """`kubeconfig` is a path or its text. Only with the text may `context` be None. Raises Refused."""
+        settings = client.Configuration()
+        settings.retries = 1
+        inline = bool(kubeconfig and ("\n" in kubeconfig or kubeconfig.startswith("{")))
+        paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
+        try:
+            if kubeconfig and inline:
+                config.load_kube_config_from_dict(
+                    yaml.safe_load(kubeconfig), context, settings, persist_config=False
+                )  # type: ignore[no-untyped-call]
+            else:
+                _require_context(context, paths)
+                config.load_kube_config(paths, context, settings, persist_config=False)  # type: ignore[no-untyped-call]
+            self._api = client.ApiClient(settings)
+        except (config.ConfigException, yaml.YAMLError, OSError, TypeError, ValueError) as cause:
+            # The cause may quote the file, credentials and all.
+            message = f"the kubeconfig cannot be used for the context {context} ({type(cause).__name__})"
+            raise Refused(
+                error("unknown-context", "cluster.context", message, "try it with `kubectl --context`")
+            ) from None
+
+    def get(self, path: str) -> Json | None:
+        try:
+            return self.send("GET", path)
+        except ClusterError as cause:
+            if cause.status == 404:
+                return None
+            raise
+
+    def items(self, path: str, labels: str = "") -> list[Json]:
+        """Nothing, if the kind is not served."""
+        found: list[Json] = []
+        query = {"limit": str(_PAGE), "labelSelector": labels}
+        while page := self.get(f"{path}?{urlencode(query)}"):
+            found += page["items"] or ()
+            if not (token := page["metadata"].get("continue")):
+                break
+            query["continue"] = token
+        return found
+
+    def send(self, method: str, path: str, body: Any = None) -> Json:
+        """PATCH is a merge patch, and APPLY a server-side apply."""
+        headers = {
+            "Accept": "application/json",
+            "Content-Type": _CONTENT_TYPES.get(method, "application/json"),
+        }
+        verb = "PATCH" if method == "APPLY" else method
+        _, url, headers, _, _ = self._api.param_serialize(
+            verb, path, header_params=headers, auth_settings=["BearerToken"]
+        )
+        try:
+            data = None if body is None else json.dumps(body)
+            timeout = urllib3.Timeout(connect=_SECONDS[0], read=_SECONDS[1])
+            response = self._api.rest_client.pool_manager.request(
+                verb, url, body=data, headers=headers, timeout=timeout
+            )
+        except urllib3.exceptions.HTTPError as cause:
+            raise ClusterError(
+                f"no answer from {self._api.configuration.host} "
+                f"({type(getattr(cause, 'reason', cause)).__name__})"
+            ) from None
+        try:
+            answer: Json = json.loads(response.data)
+        except ValueError:
+            answer = {}
+        if response.status >= 300:
+            raise ClusterError(
+                dig(answer, "message", default=f"HTTP {response.status} for {path}"), response.status
+            )
+        return answer
+
+
+def _require_context(context: str | None, paths: str) -> None:
+    known = sorted(set(_contexts(paths)))
+    if context not in known:
+        others = (
+            f"use {listed(known, last='or')}"
+            if known
+            else 'set KUBECONFIG; for the sandbox, run `eval "$(hardpoint sandbox env)"`'
+        )
+        message = f"the kubeconfig {paths} has no context {context}"
+        raise Refused(
+            error("unknown-context", "cluster.context", message, did_you_mean(context or "", known, others))
+        )
+
+
+def _contexts(paths: str) -> Iterator[str]:
+    for path in (Path(entry).expanduser() for entry in paths.split(os.pathsep)):
+        if path.is_file():
+            yield from (
+                str(dig(entry, "name"))
+                for entry in dig(yaml.safe_load(path.read_bytes()), "contexts", default=())
+            )
