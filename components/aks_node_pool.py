@@ -1,0 +1,60 @@
+"""A node pool on any AKS cluster."""
+
+from dataclasses import dataclass
+
+import pulumi
+
+from ..plan.aks.pools import node_pool
+from ..spec.findings import error
+from .args import Proved, refuse
+from .azure import declare
+from .node_pool import PoolArgs, plan_pool
+
+
+@dataclass(frozen=True, kw_only=True)
+class AksNodePoolArgs(PoolArgs):
+    cluster_name: pulumi.Input[str]
+    resource_group: pulumi.Input[str]
+    subnet_id: pulumi.Input[str] | None = None
+    """Overrides `cluster.subnet_id`. Azure fixes it at creation, and changing it here rotates nothing."""
+
+
+class AksNodePool(pulumi.ComponentResource):
+    """One standalone pool. When a fixed field changes, the new pool is made before the old is removed.
+
+    Give each pool `depends_on` the one before it: operations on one cluster collide.
+    """
+
+    azure_name: str
+
+    def __init__(
+        self, name: str, args: AksNodePoolArgs | Proved, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        where: dict[str, pulumi.Input[str]] = {}
+        if isinstance(args, Proved):
+            bundle, prefix = args.bundles[0], args.prefix
+        else:
+            plan, prefix = plan_pool(name, args, "AksNodePool")[0], f"{name}-"
+            if not plan.site.on_aks:
+                raise refuse(
+                    [
+                        error(
+                            "invalid-value",
+                            "cluster",
+                            "this does not describe an AKS cluster",
+                            "pass a spec.AksCluster",
+                        )
+                    ]
+                )
+            bundle = node_pool(
+                plan.site, plan.site.pools[args.pool], plan.supply.nodes[args.pool].allocatable
+            )
+            where = {"resourceName": args.cluster_name, "resourceGroupName": args.resource_group}
+            where |= {"vnetSubnetID": args.subnet_id} if args.subnet_id is not None else {}
+        super().__init__("hardpoint:index:AksNodePool", name, None, opts)
+        (pool,) = bundle.resources
+        self.azure_name = pool.name
+        self.resources: list[pulumi.CustomResource] = [
+            declare(self, prefix, pool, opts.depends_on if opts else None, **where)
+        ]
+        self.register_outputs({"azureName": self.azure_name})

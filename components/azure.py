@@ -1,0 +1,56 @@
+"""Where a plan's Azure resources become the SDK's. The SDK is loaded only when one is declared."""
+
+import importlib
+import re
+from typing import Any
+
+import pulumi
+
+from ..plan.bundle import Resource
+from ..spec.findings import error
+from .args import refuse
+from .declared import child_options
+
+
+def sdk(module: str) -> Any:
+    try:
+        return importlib.import_module(f"pulumi_azure_native.{module}")
+    except ModuleNotFoundError:
+        fault = error(
+            "missing-dependency",
+            "cluster.kind",
+            "an AKS stack needs pulumi-azure-native",
+            "install Hardpoint with its `aks` extra",
+        )
+        raise refuse([fault]) from None
+
+
+def declare(
+    parent: pulumi.Resource, prefix: str, resource: Resource, earlier: Any, **known_later: Any
+) -> Any:
+    """`known_later` overrides inputs with Outputs, by the API's names."""
+    _, module, kind = resource.type.split(":")
+    arguments = {_argument(key): value for key, value in (resource.inputs | known_later).items()}
+    return getattr(sdk(module), kind)(
+        prefix + resource.name, **arguments, opts=child_options(parent, resource, earlier)
+    )
+
+
+def grant(
+    parent: pulumi.Resource,
+    prefix: str,
+    role: Resource,
+    scope: pulumi.Input[str],
+    principal: pulumi.Input[str],
+) -> Any:
+    """A role is defined in the subscription of its scope."""
+    definition = role.inputs["roleDefinitionId"].split("/", 3)[3]
+    located = pulumi.Output.from_input(scope).apply(
+        lambda path: f"/subscriptions/{path.split('/')[2]}/{definition}"
+    )
+    return declare(parent, prefix, role, None, scope=scope, principalId=principal, roleDefinitionId=located)
+
+
+def _argument(key: str) -> str:
+    # Pulumi keeps `resource_name` for its own use.
+    return "resource_name_" if key == "resourceName" else re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", key).lower()

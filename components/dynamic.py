@@ -1,0 +1,87 @@
+"""Resources that Pulumi's Kubernetes provider has no safe way to express.
+
+Pulumi state holds the import path of each provider class here, so none may move or be renamed.
+"""
+
+import json
+from typing import Any
+
+import pulumi
+from pulumi.dynamic import CreateResult, DiffResult, ReadResult, Resource, ResourceProvider, UpdateResult
+
+from ..kube.taints import Taint
+
+Props = dict[str, Any]
+
+
+def _cluster(props: Props) -> Any:
+    # Imported late: the client is slow to load, and a preview with no changes never needs it here.
+    from ..live.client import Cluster
+
+    return Cluster(props.get("context"), props.get("kubeconfig"))
+
+
+def _changed(olds: Props, news: Props, *keys: str) -> list[str]:
+    return [key for key in keys if olds.get(key) != news.get(key)]
+
+
+class TaintProvider(ResourceProvider):
+    serialize_as_secret_always = False
+
+    def _set(self, props: Props, *, present: bool) -> None:
+        from ..live.taints import set_taint
+
+        set_taint(_cluster(props), props["node"], Taint.of(props), present=present)
+
+    def diff(self, _id: str, _olds: Props, _news: Props) -> DiffResult:
+        replaces = _changed(_olds, _news, "cluster", "node", "key", "effect")
+        changes = bool(replaces or _changed(_olds, _news, "value", "context", "kubeconfig"))
+        return DiffResult(changes, replaces, delete_before_replace=True)
+
+    def create(self, props: Props) -> CreateResult:
+        self._set(props, present=True)
+        return CreateResult(f"{props['node']}/{Taint.of(props).slot}", props)
+
+    def read(self, id_: str, props: Props) -> ReadResult:
+        from ..live.nodes import taints_of
+
+        node = _cluster(props).get(f"/api/v1/nodes/{props['node']}")
+        return ReadResult(id_ if node and Taint.of(props) in taints_of(node) else "", props)
+
+    def update(self, _id: str, _olds: Props, _news: Props) -> UpdateResult:
+        self._set(_news, present=True)
+        return UpdateResult(_news)
+
+    def delete(self, _id: str, _props: Props) -> None:
+        self._set(_props, present=False)
+
+
+class CheckProvider(ResourceProvider):
+    serialize_as_secret_always = False
+
+    def diff(self, _id: str, _olds: Props, _news: Props) -> DiffResult:
+        # Deleted first, so a check that then fails leaves no earlier success in the state.
+        replaces = _changed(_olds, _news, "cluster", "check", "params")
+        return DiffResult(bool(replaces), replaces, delete_before_replace=True)
+
+    def create(self, props: Props) -> CreateResult:
+        from ..live.readiness import wait_for
+
+        wait_for(_cluster(props), props["check"], json.loads(props["params"]), props["minutes"] * 60)
+        return CreateResult(props["check"], props)
+
+
+class NodeTaint(Resource, module="hardpoint", name="NodeTaint"):
+    """One taint on one node."""
+
+    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(TaintProvider(), name, props, opts)
+
+
+class Check(Resource, module="hardpoint", name="Check"):
+    """Exists once something is true of the cluster."""
+
+    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(
+            CheckProvider(), name, props | {"params": json.dumps(props["params"], sort_keys=True)}, opts
+        )

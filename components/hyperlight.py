@@ -1,0 +1,29 @@
+"""The Hyperlight device plugin."""
+
+from dataclasses import dataclass, replace
+
+import pulumi
+
+from .. import spec
+from .args import DEFERRED_IMAGE, PlatformArgs, Proved, deferred_image
+from .declared import AddonComponent
+
+
+@dataclass(frozen=True, kw_only=True)
+class HyperlightArgs(PlatformArgs):
+    image: pulumi.Input[str] | None = None
+    """Overrides `addons.hyperlight.image`, and may be an Output."""
+
+
+class HyperlightDevicePlugin(AddonComponent):
+    """The DaemonSet that advertises `hyperlight.dev/hypervisor` on every pool with a `hypervisor`."""
+
+    field, settings = "hyperlight", spec.Hyperlight
+
+    def __init__(
+        self, name: str, args: PlatformArgs | Proved, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        if isinstance(args, HyperlightArgs) and args.image is not None:
+            proved = self.alone(name, args, image=DEFERRED_IMAGE)
+            args = replace(proved, values={**proved.values, **deferred_image(args.image, args.mirror)})
+        super().__init__(name, args, opts)

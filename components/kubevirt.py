@@ -1,0 +1,10 @@
+"""KubeVirt."""
+
+from .. import spec
+from .declared import AddonComponent
+
+
+class KubeVirt(AddonComponent):
+    """The operator, and the KubeVirt resource that matches the pools' GPU variants."""
+
+    field, settings = "kubevirt", spec.KubeVirt

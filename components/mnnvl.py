@@ -1,0 +1,10 @@
+"""NVIDIA's DRA driver."""
+
+from .. import spec
+from .declared import AddonComponent
+
+
+class Mnnvl(AddonComponent):
+    """The Helm release that offers each node's multi-node NVLink channel."""
+
+    field, settings = "mnnvl", spec.Mnnvl

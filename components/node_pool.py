@@ -1,0 +1,65 @@
+"""A pool of an existing cluster's nodes."""
+
+from dataclasses import dataclass
+
+import pulumi
+
+from ..plan import Plan
+from ..spec.findings import error, listed
+from .args import PlatformArgs, Proved, plan_alone, refuse, refusing
+from .declared import Declared
+from .engine import is_mocked, survey_of
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolArgs(PlatformArgs):
+    pool: str
+    """Which of `pools`."""
+
+
+class NodePool(Declared):
+    """Labels and taints the pool's named nodes, and only ever changes its own marks."""
+
+    def __init__(
+        self, name: str, args: PoolArgs | Proved, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        if isinstance(args, PoolArgs):
+            plan, args = plan_pool(name, args, "NodePool")
+            if plan.site.on_aks:
+                raise refuse(
+                    [error("invalid-value", "cluster", "AKS marks its own nodes", "use AksNodePool")]
+                )
+            if not is_mocked():
+                _require_nodes(plan, args)
+        super().__init__(name, args, opts)
+
+
+def plan_pool(name: str, args: PoolArgs, component: str) -> tuple[Plan, Proved]:
+    if args.pool not in args.pools:
+        raise refuse(
+            [
+                error(
+                    "unknown-pool",
+                    "pool",
+                    f"there is no pool {args.pool}",
+                    f"choose {listed(args.pools, last='or')}",
+                )
+            ]
+        )
+    plan, proved = plan_alone(name, args, f"pools.{args.pool}")
+    return plan, Proved(
+        [b for b in proved.bundles if b.component == component], proved.access, proved.values, proved.prefix
+    )
+
+
+def _require_nodes(plan: Plan, proved: Proved) -> None:
+    """A patch for a node that does not exist would invent one."""
+    from ..live.survey import survey_findings
+
+    with refusing():
+        findings = survey_findings(plan, survey_of(plan.site)[1])
+    subjects = {bundle.subject for bundle in proved.bundles}
+    if faults := [
+        f for f in findings if f.severity == "error" and ".".join(f.path.split(".")[:2]) in subjects
+    ]:
+        raise refuse(faults)

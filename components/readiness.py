@@ -1,0 +1,24 @@
+"""A pool's devices, waited for and tried."""
+
+from dataclasses import replace
+
+import pulumi
+
+from ..plan.readiness import SMOKE_NAMESPACE
+from .args import Proved
+from .declared import Declared
+from .node_pool import PoolArgs, plan_pool
+
+
+class PoolReadiness(Declared):
+    """Waits until the pool's nodes advertise their devices, then runs a smoke test of each."""
+
+    def __init__(
+        self, name: str, args: PoolArgs | Proved, opts: pulumi.ResourceOptions | None = None
+    ) -> None:
+        if isinstance(args, PoolArgs):
+            plan, proved = plan_pool(name, args, "PoolReadiness")
+            args = replace(
+                proved, bundles=[*(b for b in plan.bundles if b.name == SMOKE_NAMESPACE), *proved.bundles]
+            )
+        super().__init__(name, args, opts)

@@ -1,0 +1,50 @@
+"""The selected stack, from the config that Pulumi hands the program."""
+
+import json
+import os
+from pathlib import Path
+
+import pulumi
+from pulumi.runtime.config import CONFIG, is_config_secret
+
+from ..spec import Refused, StackFile
+from ..spec.findings import Finding
+from ..spec.reader import NAMESPACE, Entry, decoded, read_entries, stack_from
+from ..spec.stack import SECRET_KEYS
+
+_PREFIX = f"{NAMESPACE}:"
+
+
+def configured_stack() -> StackFile:
+    """Pulumi's values decide, since they may come from ESC or the command line.
+
+    Where the stack file says the same, its entry is used instead: it has line numbers, and the
+    spellings that Pulumi has lost, so `1.30` is refused here as it is by `hardpoint plan`.
+    """
+    path = Path(f"Pulumi.{pulumi.get_stack()}.yaml")
+    written: dict[str, Entry] = {}
+    findings: list[Finding] = []
+    try:
+        written, findings = read_entries(path)
+    except Refused as refusal:
+        if any(finding.code == "input-too-large" for finding in refusal.findings):
+            raise
+    entries = {}
+    for key, text in _engine_config().items():
+        # A secret's text stays out of the entries, and so out of any message.
+        value = {"secure": ""} if is_config_secret(_PREFIX + key) else decoded(text)
+        same = key in written and (
+            written[key].value == value or "secure" in (value if isinstance(value, dict) else ())
+        )
+        entries[key] = written[key] if same else Entry(value)
+    return stack_from(entries, [finding for finding in findings if finding.code != "not-known-offline"], path)
+
+
+def secret_keys() -> frozenset[str]:
+    return frozenset(key for key in SECRET_KEYS if _engine_config().get(key))
+
+
+def _engine_config() -> dict[str, str]:
+    """The SDK has no public way to list keys, and a misspelt one must not pass in silence."""
+    config = {**json.loads(os.environ.get("PULUMI_CONFIG", "{}")), **CONFIG.get()}
+    return {key.removeprefix(_PREFIX): value for key, value in config.items() if key.startswith(_PREFIX)}

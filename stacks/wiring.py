@@ -1,0 +1,94 @@
+"""A proved plan, as components."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import pulumi
+
+from .. import components
+from ..components.args import ClusterAccess, Proved
+from ..components.declared import sdk_version
+from ..components.namespaces import Namespaces
+from ..plan import Plan
+from ..plan.bundle import Bundle, Secret, submitted
+from ..plan.record import Record
+from ..spec import AksCluster
+from ..spec.reader import NAMESPACE
+from .guards import RECORD, attempt_note
+
+
+@dataclass(frozen=True)
+class Deployed:
+    """For declaring more of your own on the same cluster."""
+
+    plan: Plan
+    provider: pulumi.ProviderResource
+    components: Mapping[str, pulumi.ComponentResource]
+    outputs: Mapping[str, Any]
+
+
+def wire(plan: Plan, record: Record) -> Deployed:
+    cluster, first = plan.site.stack.cluster, []
+    declared: dict[str, Any] = {}
+    outputs: dict[str, Any] = {"pools": plan.pool_outputs()}
+    if isinstance(cluster, AksCluster):
+        access = _azure(plan, cluster, declared, outputs)
+    else:
+        access = ClusterAccess(
+            context=cluster.context,
+            kubeconfig=cluster.kubeconfig,
+            identifier=record.cluster_uid or cluster.context,
+        )
+    # The SDK's Provider class would copy $KUBECONFIG into the state, where it differs for each colleague.
+    settings = {
+        "context": access.context,
+        "kubeconfig": access.kubeconfig,
+        "clusterIdentifier": access.identifier,
+    }
+    provider = pulumi.ProviderResource(
+        "kubernetes", "kubernetes", settings, pulumi.ResourceOptions(version=sdk_version())
+    )
+    if not plan.site.on_aks:
+        note = submitted(attempt_note(record))
+        opts = pulumi.ResourceOptions(provider=provider, delete_before_replace=True)
+        first.append(pulumi.CustomResource(note.type, "last-attempt", dict(note.inputs), opts))
+
+    secrets: dict[Secret | str, Any] = {
+        Secret(key): pulumi.Config(NAMESPACE).require_secret(key) for key in plan.site.source.secrets
+    }
+    for bundle in plan.bundles:
+        if bundle.resources and bundle.name not in declared:
+            after = [*first, *(declared[name] for name in bundle.after if name in declared)]
+            opts = pulumi.ResourceOptions(providers=[provider], depends_on=after)
+            declared[bundle.name] = _component(bundle)(bundle.name, Proved([bundle], access, secrets), opts)
+
+    everything = (resource.id for component in declared.values() for resource in component.resources)
+    outputs[RECORD] = pulumi.Output.all(*everything).apply(lambda _: record.write())
+    return Deployed(plan, provider, declared, outputs)
+
+
+def _component(bundle: Bundle) -> Callable[..., Any]:
+    return Namespaces if bundle.component == Namespaces.__name__ else getattr(components, bundle.component)
+
+
+def _azure(
+    plan: Plan, settings: AksCluster, declared: dict[str, Any], outputs: dict[str, Any]
+) -> ClusterAccess:
+    cluster = declared["cluster"] = components.AksCluster("cluster", plan)
+    outputs |= {
+        "clusterName": cluster.name,
+        "resourceGroup": cluster.resource_group,
+        "oidcIssuerUrl": cluster.oidc_issuer_url,
+        "kubeconfig": cluster.kubeconfig,
+    }
+    if settings.registry:
+        args = components.AksRegistryArgs(
+            registry=settings.registry,
+            cluster=settings,
+            resource_group=cluster.resource_group,
+            kubelet_object_id=cluster.kubelet_object_id,
+        )
+        declared["registry"] = components.AksRegistry("registry", args)
+        outputs["registry"] = declared["registry"].login_server
+    return cluster.access
