@@ -1,0 +1,77 @@
+"""The command lines of a real control plane on loopback. They run in the sandbox's folder."""
+
+import socket
+from contextlib import ExitStack
+
+from .credentials import LOOPBACK
+
+
+def free_ports(count: int) -> list[int]:
+    with ExitStack() as held:
+        sockets = [held.enter_context(socket.create_server((LOOPBACK, 0))) for _ in range(count)]
+        return [int(listener.getsockname()[1]) for listener in sockets]
+
+
+def _flags(**flags: object) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in flags.items()]
+
+
+def servers(api_port: int, etcd_port: int, peer_port: int, *, tolerate_devices: bool) -> dict[str, list[str]]:
+    etcd, peer = (f"https://{LOOPBACK}:{port}" for port in (etcd_port, peer_port))
+    tls = {
+        "cert_file": "server.crt",
+        "key_file": "server.key",
+        "trusted_ca_file": "ca.crt",
+        "client_cert_auth": "true",
+    }
+    return {
+        "etcd": _flags(
+            data_dir="etcd",
+            listen_client_urls=etcd,
+            advertise_client_urls=etcd,
+            listen_peer_urls=peer,
+            initial_advertise_peer_urls=peer,
+            initial_cluster=f"default={peer}",
+            unsafe_no_fsync="true",
+            **tls,
+            **{f"peer_{name}": value for name, value in tls.items()},
+        ),
+        "kube-apiserver": _flags(
+            bind_address=LOOPBACK,
+            advertise_address=LOOPBACK,
+            secure_port=api_port,
+            # The usual reconciler refuses a loopback address.
+            endpoint_reconciler_type="none",
+            tls_cert_file="server.crt",
+            tls_private_key_file="server.key",
+            etcd_servers=etcd,
+            etcd_cafile="ca.crt",
+            etcd_certfile="server.crt",
+            etcd_keyfile="server.key",
+            token_auth_file="tokens.csv",
+            anonymous_auth="false",
+            authorization_mode="RBAC",
+            service_account_issuer="https://kubernetes.default.svc",
+            service_account_key_file="accounts.key",
+            service_account_signing_key_file="accounts.key",
+            service_cluster_ip_range="10.96.0.0/16",
+            allow_privileged="true",
+            enable_admission_plugins="ExtendedResourceToleration" if tolerate_devices else "PodSecurity",
+            # Nothing answers at a webhook's address, and the API server must not dial it.
+            disable_admission_plugins="MutatingAdmissionWebhook,ValidatingAdmissionWebhook",
+        ),
+    }
+
+
+def controllers() -> dict[str, list[str]]:
+    """These start once the API server answers."""
+    shared = _flags(
+        kubeconfig="kubeconfig", secure_port=0, leader_elect="false", kube_api_qps=500, kube_api_burst=500
+    )
+    # Simulated nodes send no heartbeats, so nothing may wait for them.
+    manager = _flags(
+        controllers="*,-node-lifecycle-controller",
+        service_account_private_key_file="accounts.key",
+        root_ca_file="ca.crt",
+    )
+    return {"kube-scheduler": shared, "kube-controller-manager": shared + manager}

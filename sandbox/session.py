@@ -1,0 +1,110 @@
+"""What the `sandbox` and `rehearse` commands do."""
+
+import json
+import shlex
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from ..kube.objects import digest, manifest, name_of, namespace_of
+from ..live.client import Cluster
+from ..live.verify import Verdict, verify
+from ..plan import Plan, make_plan
+from ..spec import read_stack
+from . import SandboxError, say
+from .cluster import Sandbox
+from .provider_plugin import provider_folder
+from .rehearsal import nodes_for, tolerates_devices
+from .toolchain import cache_folder, kubernetes_programs, pulumi_programs
+from .workspace import for_shell, rewritten, tool_env
+
+_SHELL = "shell.json"
+_SETTLE_SECONDS = 30
+
+
+def install(before_building: Callable[[], None] = lambda: None) -> list[Path]:
+    """The folders that PATH needs. The provider's comes first, so that no other is picked up."""
+    kubernetes, pulumi = kubernetes_programs(), pulumi_programs()
+    return [provider_folder(before_building), kubernetes, pulumi]
+
+
+def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Verdict]:
+    """Whether `pulumi up` succeeded, and what the cluster then looked like."""
+    tools = install(before_building)
+    with Sandbox(Path(tempfile.mkdtemp(prefix="hardpoint-"))).running(
+        nodes_for(plan), tolerate_devices=tolerates_devices(plan)
+    ) as sandbox:
+        workspace = rewritten(plan, sandbox, tool_env(sandbox, *tools))
+        say("running pulumi up")
+        deployed = (
+            workspace.pulumi("up", "--yes", "--skip-preview", "--non-interactive", "--suppress-outputs") == 0
+        )
+        cluster = sandbox.client()
+        if deployed:
+            _run_cron_jobs(cluster)
+        return deployed, verify(
+            make_plan(read_stack(workspace.folder / f"Pulumi.{plan.site.slug}.yaml")), cluster
+        )
+
+
+def _run_cron_jobs(cluster: Cluster) -> None:
+    """Once each, now, so that their pods are seen to land too."""
+    jobs = []
+    for cron in cluster.items("/apis/batch/v1/cronjobs"):
+        path = f"/apis/batch/v1/namespaces/{namespace_of(cron)}/jobs"
+        job = manifest("batch/v1", "Job", f"{name_of(cron)}-once", spec=cron["spec"]["jobTemplate"]["spec"])
+        jobs.append(f"{path}/{name_of(cluster.send('POST', path, job))}")
+    deadline = time.monotonic() + _SETTLE_SECONDS
+    while time.monotonic() < deadline and not all(
+        cluster.send("GET", job)["status"].get("conditions") for job in jobs
+    ):
+        time.sleep(0.2)
+
+
+def kept_sandbox() -> Sandbox:
+    """The one sandbox that `up` keeps for the current folder, or that this shell is already in."""
+    home = cache_folder() / "sandboxes"
+    here = Path.cwd()
+    return Sandbox(here.parent if here.parent.parent == home else home / digest(str(here)))
+
+
+def up(plan: Plan, file: Path, before_building: Callable[[], None]) -> None:
+    sandbox = kept_sandbox()
+    if "supervisor" in sandbox.processes():
+        raise SandboxError(
+            "a sandbox is already up for this folder. Use it, or run `hardpoint sandbox down` first."
+        )
+    sandbox.stop()
+    tools = install(before_building)
+    with sandbox.running(nodes_for(plan), tolerate_devices=tolerates_devices(plan), keep=True):
+        workspace = for_shell(plan, file, sandbox, tool_env(sandbox, *tools))
+        (sandbox.folder / _SHELL).write_text(
+            json.dumps({"folder": str(workspace.folder), "env": workspace.env})
+        )
+    if workspace.folder != file.parent.absolute():
+        say(
+            f"{file.name} describes another cluster, "
+            "so `env` moves to a copy of it that is rewritten for the sandbox"
+        )
+    say('the sandbox is up. Enter it with: eval "$(hardpoint sandbox env)"')
+
+
+def shell_commands() -> str:
+    sandbox = kept_sandbox()
+    if "supervisor" not in sandbox.processes() or not (sandbox.folder / _SHELL).exists():
+        raise SandboxError("no sandbox is up for this folder. Start one with `hardpoint sandbox up`.")
+    shell = json.loads((sandbox.folder / _SHELL).read_text())
+    lines = [
+        f"export {key}={shlex.quote(value)}" + ':"$PATH"' * (key == "PATH")
+        for key, value in shell["env"].items()
+    ]
+    moves = [f"cd {shlex.quote(shell['folder'])}"] * (Path(shell["folder"]) != Path.cwd())
+    return "\n".join((*lines, *moves))
+
+
+def down() -> None:
+    sandbox = kept_sandbox()
+    was_up = sandbox.folder.exists()
+    sandbox.stop()
+    say("the sandbox is gone, with its state" if was_up else "no sandbox was up for this folder")

@@ -1,0 +1,192 @@
+"""Stands in for everything that would run on nodes. Scheduling, admission and controllers are real."""
+
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from ..kube.objects import Json, dig, digest, merged, name_of, namespace_of
+from ..live.client import Cluster, ClusterError
+from ..live.nodes import labels_of
+from ..plan.operators import gpu_operator, mnnvl
+from .hardware import Hardware
+from .kubelet import status_of
+from .operators import OPERATORS, Operator, are_settled, children_of
+from .plugins import Settings, advertised, channel_slice
+
+_NOT_READY = "node.kubernetes.io/not-ready"
+
+
+def path_of(obj: Json, plural: str | None = None) -> str:
+    root = "apis" if "/" in obj["apiVersion"] else "api"
+    scope = f"namespaces/{namespace_of(obj)}/" if "namespace" in obj["metadata"] else ""
+    return f"/{root}/{obj['apiVersion']}/{scope}{plural or obj['kind'].lower() + 's'}/{name_of(obj)}"
+
+
+class Simulator:
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+        self._seen = ""
+        self._made: dict[str, str] = {}
+        """The digest of each object that it has made, by path."""
+        self._granted: dict[str, tuple[set[str], set[str]]] = {}
+        """By node, the labels and devices that plugins have given it."""
+
+    def join(self, nodes: Sequence[Json]) -> None:
+        for node in nodes:
+            self._cluster.send("POST", "/api/v1/nodes", node)
+        self.step()
+
+    def step(self) -> None:
+        """Catch up with the cluster, if anything in it has changed."""
+        revision = self._cluster.send("GET", "/api/v1/namespaces?limit=1")["metadata"]["resourceVersion"]
+        if revision == self._seen:
+            return
+        self._seen = revision
+        nodes = {name_of(node): node for node in self._cluster.items("/api/v1/nodes")}
+        pods = self._cluster.items("/api/v1/pods")
+        for pod in pods:
+            with self._racing():
+                self._run(pod, nodes)
+        running = [
+            pod
+            for pod in pods
+            if pod["status"].get("phase") == "Running" and "deletionTimestamp" not in pod["metadata"]
+        ]
+
+        resources = {
+            operator: self._cluster.items(f"/apis/{operator.api}/{operator.plural}")
+            for operator in OPERATORS
+            if any(re.match(operator.pod, name_of(pod)) for pod in running)
+        }
+        peers = {operator.kind: found[0] for operator, found in resources.items() if found}
+        wanted = self._advertise(nodes, running, self._settings(peers))
+        for operator, found in resources.items():
+            for obj in (obj for obj in found if "deletionTimestamp" not in obj["metadata"]):
+                wanted += self._operate(operator, obj, peers)
+        for path in self._made.keys() - set(wanted):
+            with self._racing():
+                self._delete(path)
+
+    @contextmanager
+    def _racing(self) -> Iterator[None]:
+        """Objects change and vanish under it. What fails is tried again at the next step."""
+        try:
+            yield
+        except ClusterError as cause:
+            self._seen = ""
+            if cause.status not in (404, 409):
+                print(cause, file=sys.stderr, flush=True)
+
+    def _run(self, pod: Json, nodes: Mapping[str, Json]) -> None:
+        path, node = (
+            path_of(pod | {"apiVersion": "v1", "kind": "Pod"}),
+            nodes.get(pod["spec"].get("nodeName")),
+        )
+        if node and pod["metadata"].get("deletionGracePeriodSeconds"):
+            self._cluster.send(
+                "DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
+            )
+        elif node and pod["status"].get("phase") == "Pending":
+            self._cluster.send("PATCH", f"{path}/status", {"status": status_of(pod, Hardware.of(node))})
+
+    def _settings(self, peers: Mapping[str, Json]) -> Settings:
+        policy = dig(peers.get("ClusterPolicy"), "spec", default={})
+        name = dig(policy, "devicePlugin", "config", "name")
+        sharing = (
+            self._cluster.get(f"/api/v1/namespaces/{gpu_operator.NAMESPACE}/configmaps/{name}")
+            if name
+            else None
+        )
+        return Settings(policy, dig(sharing, "data", default={}), peers.get("KubeVirt", {}))
+
+    def _advertise(self, nodes: Mapping[str, Json], running: Sequence[Json], settings: Settings) -> list[str]:
+        """Returns the paths of the ResourceSlices that should exist."""
+        slices, by_node = [], dict[str, list[Json]]()
+        for pod in running:
+            by_node.setdefault(pod["spec"]["nodeName"], []).append(pod)
+        for name, node in nodes.items():
+            labels, devices, channel = advertised(node, by_node.get(name, ()), settings)
+            had_labels, had_devices = self._granted.get(name, (set(), set()))
+            label_changes = _changes(labels_of(node), labels, had_labels)
+            device_changes = _changes(
+                dig(node, "status", "allocatable", default={}),
+                {k: _canonical(n) for k, n in devices.items()},
+                had_devices,
+            )
+            # With the node lifecycle controller off, nobody else would lift this taint.
+            taints = dig(node, "spec", "taints", default=[])
+            kept = [taint for taint in taints if taint["key"] != _NOT_READY]
+            with self._racing():
+                if label_changes or kept != taints:
+                    metadata = {
+                        "labels": label_changes,
+                        "resourceVersion": node["metadata"]["resourceVersion"],
+                    }
+                    self._cluster.send(
+                        "PATCH",
+                        f"/api/v1/nodes/{name}",
+                        {"metadata": metadata, "spec": {"taints": kept} if kept != taints else {}},
+                    )
+                self._granted[name] = set(labels), had_devices | set(devices)
+                if device_changes:
+                    self._cluster.send(
+                        "PATCH",
+                        f"/api/v1/nodes/{name}/status",
+                        {"status": {"capacity": device_changes, "allocatable": device_changes}},
+                    )
+            if channel:
+                slices.append(self._ensure(channel_slice(node, mnnvl.DRIVER)))
+        return slices
+
+    def _operate(self, operator: Operator, obj: Json, peers: Mapping[str, Json]) -> list[str]:
+        """Returns the paths of what `obj` stands for."""
+        owner = {
+            "apiVersion": operator.api,
+            "kind": operator.kind,
+            "name": name_of(obj),
+            "uid": obj["metadata"]["uid"],
+        }
+        paths = [
+            self._ensure(merged(child, {"metadata": {"ownerReferences": [owner]}}))
+            for child in children_of(obj, peers)
+        ]
+        if operator.status:
+            children = [self._cluster.get(path) for path in paths]
+            for path in (path for path, child in zip(paths, children, strict=True) if child is None):
+                self._made.pop(path, None)
+                self._seen = ""
+            own = [
+                child if dig(child, "metadata", "ownerReferences") == [owner] else None for child in children
+            ]
+            status = operator.status(obj, are_settled(own))
+            if any(dig(obj, "status", key) != value for key, value in status.items()):
+                with self._racing():
+                    self._cluster.send("PATCH", f"{path_of(obj, operator.plural)}/status", {"status": status})
+        return paths
+
+    def _ensure(self, obj: Json) -> str:
+        path, revision = path_of(obj), digest(obj)
+        with self._racing():
+            if self._made.get(path) != revision:
+                if path in self._made and obj["kind"] in ("Pod", "Job", "ResourceClaimTemplate"):
+                    self._delete(path)
+                self._cluster.send("APPLY", f"{path}?fieldManager=simulator&force=true", obj)
+                self._made[path] = revision
+        return path
+
+    def _delete(self, path: str) -> None:
+        del self._made[path]
+        self._cluster.send("DELETE", path, {"propagationPolicy": "Background", "gracePeriodSeconds": 0})
+
+
+def _canonical(count: int) -> str:
+    """As the API server writes it back."""
+    return f"{count // 1000}k" if count and count % 1000 == 0 else str(count)
+
+
+def _changes(
+    current: Mapping[str, str], wanted: Mapping[str, str], granted: set[str]
+) -> dict[str, str | None]:
+    withdrawn: dict[str, str | None] = dict.fromkeys((granted - wanted.keys()) & current.keys())
+    return withdrawn | {key: value for key, value in wanted.items() if current.get(key) != value}

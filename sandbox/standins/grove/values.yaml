@@ -1,0 +1,1 @@
+resources: {requests: {cpu: 50m, memory: 128Mi}}

@@ -1,0 +1,2 @@
+manager:
+  resources: {requests: {cpu: 100m, memory: 50Mi}}

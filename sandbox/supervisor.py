@@ -1,0 +1,96 @@
+"""The process that owns a sandbox: it starts the control plane, then plays kubelet and operators.
+
+It ends, with all that it started, when its standard input does. So whoever started it cannot
+leave it behind, even by being killed, unless it first sends a line to say that it means to.
+"""
+
+import json
+import shutil
+import signal
+import subprocess
+import sys
+import threading
+import time
+import traceback
+from contextlib import ExitStack
+from pathlib import Path
+
+import psutil
+
+from ..live.client import Cluster, ClusterError
+from . import SandboxError
+from .control_plane import controllers, free_ports, servers
+from .credentials import CONTEXT, write_credentials
+from .processes import supervised
+from .simulator import Simulator
+
+SETUP, PROCESSES, READY = "setup.json", "processes.json", "ready"
+_START_SECONDS = 120
+
+
+def _supervise(folder: Path, stop: threading.Event, stack: ExitStack) -> None:
+    setup = json.loads((folder / SETUP).read_text())
+    ports = free_ports(3)
+    write_credentials(folder, ports[0])
+    cluster = Cluster(CONTEXT, str(folder / "kubeconfig"))
+    running: dict[str, subprocess.Popen[bytes]] = {}
+
+    def start(commands: dict[str, list[str]]) -> None:
+        for name, flags in commands.items():
+            log = stack.enter_context((folder / f"{name}.log").open("wb"))
+            running[name] = stack.enter_context(
+                supervised([f"{setup['programs']}/{name}", *flags], cwd=folder, stdout=log, stderr=log)
+            )
+        pids = {"supervisor": psutil.Process().pid} | {name: process.pid for name, process in running.items()}
+        (folder / PROCESSES).write_text(
+            json.dumps({name: [pid, psutil.Process(pid).create_time()] for name, pid in pids.items()})
+        )
+
+    def await_path(path: str) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not stop.wait(0.1):
+            for name, process in running.items():
+                if process.poll() is not None or (time.monotonic() > deadline and name == list(running)[-1]):
+                    tail = (folder / f"{name}.log").read_text(errors="replace").splitlines()[-5:]
+                    raise SandboxError("\n".join((f"{name} did not start:", *tail)))
+            try:
+                if cluster.get(path) is not None:
+                    return
+            except ClusterError:
+                continue
+        raise SystemExit
+
+    start(servers(*ports, tolerate_devices=setup["tolerateDevices"]))
+    await_path("/readyz")
+    start(controllers())
+    await_path("/api/v1/namespaces/default/serviceaccounts/default")
+    simulator = Simulator(cluster)
+    simulator.join(setup["nodes"])
+    print(READY, flush=True)
+    while not stop.wait(0.1):
+        try:
+            simulator.step()
+        except Exception:  # a user's odd object must not take the cluster down
+            traceback.print_exc()
+            stop.wait(0.5)
+
+
+def main(folder: Path) -> None:
+    stop = threading.Event()
+    signal.signal(signal.SIGTERM, lambda *_: stop.set())
+
+    def watch_starter() -> None:
+        if not sys.stdin.readline():
+            stop.set()
+
+    threading.Thread(target=watch_starter, daemon=True).start()
+    with ExitStack() as stack:
+        stack.callback(shutil.rmtree, folder, ignore_errors=True)
+        try:
+            _supervise(folder, stop, stack)
+        except (SandboxError, ClusterError, OSError) as cause:
+            print(cause, flush=True)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

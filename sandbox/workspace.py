@@ -1,0 +1,118 @@
+"""The Pulumi side of a sandbox: a project for the rewritten stack, and throwaway state."""
+
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+import yaml
+
+from ..plan import Plan
+from ..spec.reader import NAMESPACE
+from . import SandboxError
+from .cluster import Sandbox
+from .credentials import LOOPBACK
+from .processes import supervised
+from .rehearsal import runs_as_written, sandbox_config
+
+SALT = "v1:1uzDfsb4mOw=:v1:NctSAnXvxtWINfi+:IfCtMpetxrUQM+1bU1g/dGNPBuk35A=="
+"""Of the empty passphrase, so it protects nothing. Pulumi does not rewrite a stack file that has it."""
+
+_PROGRAM = "from hardpoint.stacks import run\n\nrun()\n"
+
+
+class _Quoting(yaml.SafeDumper):
+    """Pulumi and PyYAML disagree on which bare words are text."""
+
+
+_Quoting.add_representer(
+    str, lambda dumper, text: dumper.represent_scalar("tag:yaml.org,2002:str", text, style='"')
+)
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`env` is what a shell needs, over its own, to run `pulumi` and `kubectl` in `folder`."""
+
+    folder: Path
+    env: Mapping[str, str]
+
+    def environment(self) -> dict[str, str]:
+        inherited = {
+            key: value for key, value in os.environ.items() if not key.startswith(("PULUMI_", "KUBE"))
+        }
+        return (
+            inherited
+            | dict(self.env)
+            | {"PATH": os.pathsep.join((self.env["PATH"], os.environ.get("PATH", "")))}
+        )
+
+    def pulumi(self, *arguments: str) -> int:
+        """Its output goes to standard error, as progress."""
+        with supervised(
+            ["pulumi", *arguments], cwd=self.folder, env=self.environment(), stdout=sys.stderr
+        ) as process:
+            return process.wait()
+
+    def quietly(self, *arguments: str) -> None:
+        done = subprocess.run(
+            ["pulumi", *arguments],
+            cwd=self.folder,
+            env=self.environment(),
+            capture_output=True,
+            text=True,
+            stdin=subprocess.DEVNULL,
+            check=False,
+        )
+        if done.returncode:
+            raise SandboxError(f"`pulumi {' '.join(arguments[:2])}` failed: {done.stderr.strip()[:2000]}")
+
+
+def tool_env(sandbox: Sandbox, *tools: Path) -> dict[str, str]:
+    (sandbox.folder / "state").mkdir(exist_ok=True)
+    return {
+        "PATH": os.pathsep.join(map(str, (Path(sys.executable).parent, *tools))),
+        "KUBECONFIG": str(sandbox.kubeconfig),
+        "NO_PROXY": ",".join(filter(None, (LOOPBACK, os.environ.get("NO_PROXY")))),
+        "PULUMI_HOME": str(sandbox.folder / "pulumi"),
+        "PULUMI_BACKEND_URL": f"file://{sandbox.folder / 'state'}",
+        "PULUMI_CONFIG_PASSPHRASE": "",
+        "PULUMI_PYTHON_CMD": sys.executable,
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+    }
+
+
+def rewritten(plan: Plan, sandbox: Sandbox, env: Mapping[str, str]) -> Workspace:
+    """A project of its own for the stack as the sandbox runs it. Secrets are replaced by dummies."""
+    workspace, stack = Workspace(sandbox.folder / "project", env), plan.site.slug
+    project = {
+        "name": NAMESPACE,
+        "runtime": "python",
+        "config": {"pulumi:disable-default-providers": {"value": ["kubernetes"]}},
+    }
+    config = {f"{NAMESPACE}:{key}": value for key, value in sandbox_config(plan).items()}
+    workspace.folder.mkdir()
+    (workspace.folder / "__main__.py").write_text(_PROGRAM)
+    (workspace.folder / "Pulumi.yaml").write_text(json.dumps(project))
+    (workspace.folder / f"Pulumi.{stack}.yaml").write_text(
+        yaml.dump({"encryptionsalt": SALT, "config": config}, Dumper=_Quoting, sort_keys=False)
+    )
+    workspace.quietly("stack", "init", stack)
+    for key in sorted(plan.site.source.secrets):
+        workspace.quietly("config", "set", "--secret", f"{NAMESPACE}:{key}", "{}")
+    return workspace
+
+
+def for_shell(plan: Plan, file: Path, sandbox: Sandbox, env: Mapping[str, str]) -> Workspace:
+    """The user's own project if its stack describes the sandbox, so that edits count; else a copy."""
+    folder = file.parent.absolute()
+    is_project = (folder / "Pulumi.yaml").is_file() and file.name == f"Pulumi.{plan.site.source.name}.yaml"
+    if not (is_project and runs_as_written(plan) and SALT.encode() in file.read_bytes()):
+        return rewritten(plan, sandbox, env)
+    workspace = Workspace(folder, env)
+    workspace.quietly("stack", "init", plan.site.source.name)
+    return workspace
