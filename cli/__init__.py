@@ -1,0 +1,5 @@
+"""The `hardpoint` command: arguments and presentation."""
+
+from .app import main
+
+__all__ = ["main"]

@@ -1,0 +1,315 @@
+"""The commands. Exit status: 0 passed, 1 refused or failed, 2 wrong usage.
+
+What needs a cluster is imported inside its command, so that `plan` starts fast.
+"""
+
+import gc
+import json
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Any, get_args
+
+import typer
+
+from .. import __version__
+from ..plan import Plan, make_plan
+from ..plan.guests import guest_bundles
+from ..plan.site import Site
+from ..sandbox import SandboxError
+from ..spec import ExistingCluster, Refused, read_stack
+from ..spec.findings import errors
+from ..spec.workload import PlatformName
+from . import terminal
+from .options import AsJson, Context, Kubeconfig, StackName, StackPath, stack_file
+from .report import Report, compared, report_of
+
+app = typer.Typer(
+    help="Prove that every pod lands on the right hardware, before anything is deployed.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+sandbox = typer.Typer(
+    help="Keep a local cluster running, for plain pulumi and kubectl.", no_args_is_help=True
+)
+app.add_typer(sandbox, name="sandbox")
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"hardpoint {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    # Like Ctrl-C, so that a sandbox is cleaned up.
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def _print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def _finish(report: Report, as_json: bool) -> None:
+    if as_json:
+        _print_json(report.json())
+    else:
+        terminal.show(report)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+@contextmanager
+def _refusals(as_json: bool = False) -> Iterator[None]:
+    """For commands whose standard output is something other than a report."""
+    try:
+        yield
+    except Refused as refusal:
+        if as_json:
+            _print_json(Report(refusal.findings).json())
+        terminal.show_findings(refusal.findings, sys.stderr)
+        raise typer.Exit(1) from None
+    except (SandboxError, OSError) as cause:
+        print(f"error: {cause}", file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+def _passing_plan(file: Path) -> Plan:
+    plan = make_plan(read_stack(file))
+    if not plan.ok:
+        raise Refused(*errors(plan.findings))
+    return plan
+
+
+@app.command()
+def plan(
+    stack: StackName = None,
+    file: StackPath = None,
+    base: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="The deployed stack file: say what the change does.")
+    ] = None,
+    as_json: AsJson = False,
+    markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown for a pull request.")] = False,
+    limit: Annotated[
+        int, typer.Option(min=1000, metavar="N", help="The most characters of Markdown.")
+    ] = 60_000,
+) -> None:
+    """Show the pools, where each pod lands, and what is wrong. Needs no cluster."""
+    if as_json and markdown:
+        raise typer.BadParameter("give either --json or --markdown, not both")
+    try:
+        planned = make_plan(read_stack(stack_file(stack, file)))
+        report = compared(planned, base) if base else report_of(planned)
+    except Refused as refusal:
+        report = Report(refusal.findings, title=stack or (file.name if file else ""))
+    if markdown:
+        from .markdown import as_markdown
+
+        print(as_markdown(report, limit))
+        raise typer.Exit(0 if report.ok else 1)
+    _finish(report, as_json)
+
+
+@app.command()
+def check(
+    paths: Annotated[
+        list[Path], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
+    ],
+    stack: StackName = None,
+    file: StackPath = None,
+    platforms: Annotated[
+        str, typer.Option(metavar="LIST", help="The architectures of all their images, such as amd64,arm64.")
+    ] = "",
+    as_json: AsJson = False,
+) -> None:
+    """Prove anyone's manifests, such as `helm template` output, against a stack's pools."""
+    built_for = [name.strip().removeprefix("linux/") for name in platforms.lower().split(",") if name.strip()]
+    if not set(built_for) <= set(get_args(PlatformName)):
+        raise typer.BadParameter(f"--platforms takes {', '.join(get_args(PlatformName))}")
+    try:
+        source, guests = read_stack(stack_file(stack, file)), guest_bundles(paths, built_for)
+        whole, subjects = report_of(make_plan(source, guests)), {guest.subject for guest in guests}
+        findings = [
+            finding for finding in whole.findings if finding.path in subjects or finding.severity == "error"
+        ]
+        report = replace(
+            whole, findings=findings, placements=[p for p in whole.placements if p.subject in subjects]
+        )
+    except Refused as refusal:
+        report = Report(refusal.findings)
+    _finish(report, as_json)
+
+
+@app.command()
+def render(stack: StackName = None, file: StackPath = None, as_json: AsJson = False) -> None:
+    """Print every Azure and Kubernetes resource as it will be submitted, with secrets masked."""
+    with _refusals(as_json):
+        resources = _passing_plan(stack_file(stack, file)).render()
+    if as_json:
+        _print_json(resources)
+    else:
+        print(terminal.as_yaml(*resources), end="")
+
+
+@app.command()
+def images(stack: StackName = None, file: StackPath = None, as_json: AsJson = False) -> None:
+    """List every image, operators' own included. With a mirror, each line is a source and its copy."""
+    with _refusals(as_json):
+        source = read_stack(stack_file(stack, file))
+        unmirrored = make_plan(replace(source, stack=source.stack.model_copy(update={"mirror": None})))
+        if not unmirrored.ok:
+            raise Refused(*errors(unmirrored.findings))
+    site = Site(source)
+    pairs = [
+        {"image": image, "mirror": site.image(image) if site.mirror else None}
+        for image in unmirrored.images()
+    ]
+    if as_json:
+        _print_json(pairs)
+    else:
+        print("\n".join(" ".join(filter(None, pair.values())) for pair in pairs))
+
+
+@app.command()
+def schema(
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Print the configuration reference instead.")
+    ] = False,
+) -> None:
+    """Print the JSON Schema of stack files, for editors."""
+    from .schema import reference, stack_file_schema
+
+    print(reference() if markdown else json.dumps(stack_file_schema(), indent=2))
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, typer.Argument(help="Where. It is created if it is missing.")] = Path(),
+) -> None:
+    """Start a project. Nothing is overwritten."""
+    from .scaffold import scaffold
+
+    with _refusals():
+        written = scaffold(folder)
+    print(f"Wrote {', '.join(written)}.\nNext: hardpoint plan, then hardpoint rehearse.")
+
+
+@app.command()
+def verify(
+    stack: StackName = None,
+    file: StackPath = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+    as_json: AsJson = False,
+) -> None:
+    """Hold a live cluster against the stack. It only reads."""
+    from ..live.client import Cluster
+    from ..live.verify import verify as held
+
+    try:
+        planned = _passing_plan(stack_file(stack, file))
+        cluster, path = planned.site.stack.cluster, str(kubeconfig or "")
+        if isinstance(cluster, ExistingCluster):
+            context = context or cluster.context
+            path = path or (str(planned.site.file(cluster.kubeconfig)) if cluster.kubeconfig else "")
+        if not context:
+            raise typer.BadParameter(
+                "name the AKS cluster's context with --context; `az aks get-credentials` adds one"
+            )
+        verdict = held(planned, Cluster(context, path))
+        report = Report(verdict.findings, title=planned.site.source.name, pods=verdict.pods)
+    except Refused as refusal:
+        report = Report(refusal.findings, pods=())
+    _finish(report, as_json)
+
+
+@app.command()
+def snapshot(
+    nodes: Annotated[
+        Path | None,
+        typer.Argument(
+            metavar="[FILE]", help="Output of `kubectl get nodes -o json`, or - for standard input."
+        ),
+    ] = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write `pools` from a live cluster, or from a list of its nodes."""
+    from ..live.snapshot import snapshot_of
+
+    if bool(nodes) == bool(context):
+        raise typer.BadParameter("give either FILE or --context; the current context is never assumed")
+    with _refusals(as_json):
+        pools, findings = snapshot_of(nodes, context, str(kubeconfig or ""))
+    terminal.show_findings(findings, sys.stderr)
+    config = {"config": {"hardpoint:pools": pools}}
+    if as_json:
+        _print_json(config)
+    else:
+        print(terminal.as_yaml(config), end="")
+
+
+@app.command()
+def rehearse(stack: StackName = None, file: StackPath = None) -> None:
+    """Run the real `pulumi up` of a stack's in-cluster half on a throwaway sandbox, then verify it."""
+    from ..sandbox import session
+
+    with _refusals():
+        planned = _passing_plan(stack_file(stack, file))
+        deployed, verdict = session.rehearse(planned, lambda: terminal.show(report_of(planned)))
+    report = Report(verdict.findings, title=planned.site.source.name, pods=verdict.pods, failed=not deployed)
+    terminal.show(report, terminal.WHAT_WAS_REAL)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+@sandbox.command()
+def up(stack: StackName = None, file: StackPath = None) -> None:
+    """Start a sandbox with nodes shaped like the stack's pools. Nothing is deployed yet."""
+    from ..sandbox import session
+
+    with _refusals():
+        path = stack_file(stack, file)
+        planned = _passing_plan(path)
+        session.up(planned, path, lambda: terminal.show(report_of(planned)))
+
+
+@sandbox.command()
+def env() -> None:
+    """Print what a shell needs to use it: eval "$(hardpoint sandbox env)"."""
+    from ..sandbox import session
+
+    with _refusals():
+        print(session.shell_commands())
+
+
+@sandbox.command()
+def down() -> None:
+    """Stop it, and delete its state."""
+    from ..sandbox import session
+
+    with _refusals():
+        session.down()
+
+
+@sandbox.command()
+def install() -> None:
+    """Install the toolchain now, instead of on first use."""
+    from ..sandbox import session
+
+    with _refusals():
+        print("\n".join(map(str, session.install())))
+
+
+def main() -> None:
+    # A plan allocates a great deal and frees next to nothing, so frequent collections only cost time.
+    gc.set_threshold(200_000)
+    app(prog_name="hardpoint")

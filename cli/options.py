@@ -1,0 +1,52 @@
+"""Arguments that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..kube.names import did_you_mean
+from ..spec.findings import Refused, error, listed
+
+
+def _stack_names() -> list[str]:
+    return sorted(
+        file.name.removeprefix("Pulumi.").removesuffix(".yaml") for file in Path().glob("Pulumi.*.yaml")
+    )
+
+
+StackName = Annotated[
+    str | None,
+    typer.Option(
+        "--stack",
+        "-s",
+        metavar="NAME",
+        help="Read Pulumi.NAME.yaml here. Defaults to dev, or the only stack.",
+        autocompletion=_stack_names,
+    ),
+]
+StackPath = Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read this stack file.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context to read.")]
+Kubeconfig = Annotated[Path | None, typer.Option(metavar="FILE", help="Defaults to $KUBECONFIG.")]
+
+
+def stack_file(name: str | None, file: Path | None) -> Path:
+    if name and file:
+        raise typer.BadParameter("give either --stack or --file, not both")
+    if file:
+        return file
+    known = _stack_names()
+    if not name and "dev" not in known and len(known) != 1:
+        raise typer.BadParameter(
+            f"choose a stack with -s: {listed(known, last='or')}"
+            if known
+            else "there is no stack file here; give -f FILE, or run `hardpoint init`"
+        )
+    name = name or ("dev" if "dev" in known else known[0])
+    if name not in known:
+        fix = did_you_mean(
+            name, known, f"choose {listed(known, last='or')}" if known else "run this in the project's folder"
+        )
+        raise Refused(error("unreadable-file", "", f"there is no Pulumi.{name}.yaml here", fix))
+    return Path(f"Pulumi.{name}.yaml")

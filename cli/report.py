@@ -1,0 +1,188 @@
+"""What a command has to tell, before it is laid out as text, Markdown or JSON."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..kube.objects import Json
+from ..kube.quantity import UNIT, is_device, show
+from ..plan import Placement, Plan, make_plan
+from ..spec import Finding, Refused, Waiver, read_stack
+from ..spec.findings import errors, listed, unchecked
+
+if TYPE_CHECKING:
+    from ..live.verify import PodRow
+    from ..plan.changes import Change
+
+Row = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Report:
+    findings: Sequence[Finding]
+    title: str = ""
+    plan: Plan | None = None
+    placements: Sequence[Placement] = ()
+    waived: Sequence[tuple[Finding, Waiver]] = ()
+    changes: "Sequence[Change] | None" = None
+    pods: "Sequence[PodRow] | None" = None
+    failed: bool = False
+
+    @property
+    def ok(self) -> bool:
+        return not self.failed and not errors(self.findings)
+
+    def verdict(self) -> str:
+        counts = Counter(finding.severity for finding in self.findings)
+        tally = [f"{n} {name}{'s' * (n > 1 and name != 'unchecked')}" for name, n in counts.items()]
+        tally += [f"{len(self.waived)} waived"] * bool(self.waived)
+        if self.pods is not None:
+            outcome = (
+                "pulumi up failed"
+                if self.failed
+                else "The cluster matches the stack"
+                if self.ok
+                else "Failed"
+            )
+        else:
+            outcome = (
+                "Refused"
+                if not self.ok
+                else "Every pod lands"
+                if all(p.fits for p in self.placements)
+                else "Passed"
+            )
+        return f"{outcome} ({', '.join(tally)})" if tally else outcome
+
+    def json(self) -> Json:
+        body: Json = {"ok": self.ok, "findings": [asdict(finding) for finding in self.findings]}
+        if self.pods is not None:
+            return body | {"pods": [pod._asdict() for pod in self.pods]}
+        body |= {
+            "pools": list(_pools(self.plan)) if self.plan else [],
+            "placements": [vars(placement) for placement in self.placements],
+            "waived": [asdict(finding) | {"reason": waiver.reason} for finding, waiver in self.waived],
+        }
+        if self.changes is not None:
+            body["changes"] = [
+                asdict(change) | {"impact": change.impact.name.lower()} for change in self.changes
+            ]
+        return body
+
+    def tables(self) -> Iterator[tuple[str, list[Row]]]:
+        """Each has a title, and a first row of headings."""
+        if self.plan:
+            yield (
+                "Pools",
+                [("pool", "nodes", "each node", "taints", "requested", "devices"), *_pool_rows(self.plan)],
+            )
+        if self.placements:
+            yield (
+                "Placement",
+                [("subject", "pod", "replicas", "lands on"), *map(_placement_row, self.placements)],
+            )
+        if self.pods:
+            rows = [
+                (f"{p.namespace}/{p.name}", p.phase, p.node, p.pool, _devices(p.devices)) for p in self.pods
+            ]
+            yield "Pods", [("pod", "phase", "node", "pool", "devices"), *rows]
+
+
+def report_of(plan: Plan) -> Report:
+    return Report(plan.findings, plan.site.source.name, plan, plan.placements, plan.waived)
+
+
+def compared(plan: Plan, base: Path) -> Report:
+    """The report, with what changing from the stack file `base` would do."""
+    from ..plan.changes import change_findings, changes_between
+    from ..plan.record import record_of
+
+    try:
+        # It is the same stack, whatever its file has been called for the comparison.
+        deployed = record_of(make_plan(replace(read_stack(base), name=plan.site.source.name)))
+    except Refused as refusal:
+        if not base.is_file():
+            raise
+        message = (
+            f"the base {base} is itself refused, so the change cannot be judged: "
+            f"{errors(refusal.findings)[0].message}"
+        )
+        return report_of(
+            plan.with_findings(
+                [
+                    unchecked(
+                        "not-known-offline",
+                        "",
+                        message,
+                        "`pulumi preview` judges it against what is deployed",
+                    )
+                ]
+            )
+        )
+    changes = changes_between(deployed, record_of(plan))
+    findings = list(change_findings(changes, plan.site.stack.acknowledge, deployed.acknowledged))
+    return replace(report_of(plan.with_findings(findings)), changes=changes)
+
+
+def _pools(plan: Plan) -> Iterator[Json]:
+    for name, pool in plan.site.pools.items():
+        nodes = {"min": pool.present, "max": pool.most, "needed": plan.proof.capacity.nodes_needed[name]}
+        labels = {key: value for key, value in pool.nodes().labels.items() if not value.startswith("<")}
+        yield {
+            "name": name,
+            "labels": labels,
+            "taints": list(map(str, pool.taints)),
+            "allocatable": plan.allocatable(name),
+            "nodes": nodes,
+        }
+
+
+def _devices(devices: dict[str, str]) -> str:
+    # Every VM takes KubeVirt's network devices too; kvm stands for all three.
+    return ", ".join(
+        f"{count} {name}" for name, count in devices.items() if not name.endswith(("/tun", "/vhost-net"))
+    )
+
+
+def _pool_rows(plan: Plan) -> Iterator[Row]:
+    for name, pool in plan.site.pools.items():
+        room, needed = plan.supply.nodes[name].allocatable, plan.proof.capacity.nodes_needed[name]
+        taken = plan.proof.capacity.requested[name]
+        shares = {
+            resource: taken[resource] / (amount * needed)
+            for resource, amount in room.items()
+            if amount and needed
+        }
+        fullness = [
+            f"{shares[r]:.0%} {r.rpartition('/')[2]}"
+            for r in shares
+            if r in ("cpu", "memory") or (is_device(r) and shares[r] >= 0.01)
+        ]
+        size = str(pool.most) if pool.present == pool.most else f"{pool.present}-{pool.most}"
+        node = f"{show('cpu', room['cpu'])} cpu, {show('memory', room['memory'])}, {pool.hardware.arch}"
+        devices = {resource: str(amount // UNIT) for resource, amount in room.items() if is_device(resource)}
+        yield (
+            name,
+            size + f" (needs {needed})" * (needed > pool.present),
+            node,
+            ", ".join(map(str, pool.taints)),
+            ", ".join(fullness),
+            _devices(devices),
+        )
+
+
+def _placement_row(placement: Placement) -> Row:
+    caveat = {"now": "", "after scaling up": " (after scaling up)", None: " (no room)"}[placement.fits]
+    where = (
+        listed(placement.pools, 8, "or" if placement.replicas is not None else "and") + caveat
+        if placement.pools
+        else "nowhere"
+    )
+    return (
+        placement.subject,
+        placement.pod,
+        "each node" if placement.replicas is None else str(placement.replicas),
+        where,
+    )

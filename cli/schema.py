@@ -1,0 +1,127 @@
+"""The JSON Schema of stack files and the configuration reference, both derived from the models."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from ..kube.objects import Json
+from ..spec import Stack
+from ..spec.reader import NAMESPACE
+from ..spec.stack import SECRET_KEYS
+
+_INTRODUCTION = """\
+# Configuration reference
+
+Generated from the models by `hardpoint schema --markdown`.
+[Stack files](stack-files.md) explains how they are read.
+"""
+_TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "map"}
+
+
+def stack_file_schema() -> Json:
+    model = _for_editors(Stack.model_json_schema())
+    keys = model["properties"] | {
+        key: {"description": description, "type": "object", "required": ["secure"]}
+        for key, description in SECRET_KEYS.items()
+    }
+    model["$defs"]["Mirror"]["type"] = ["object", "string"]
+    config = {
+        "type": "object",
+        "properties": {f"{NAMESPACE}:{key}": value for key, value in keys.items()},
+        "propertyNames": {
+            "anyOf": [
+                {"enum": [f"{NAMESPACE}:{key}" for key in keys]},
+                {"not": {"pattern": f"^{NAMESPACE}:"}},
+            ]
+        },
+    }
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": "A Hardpoint stack file",
+        "type": "object",
+        "properties": {"config": config},
+        "$defs": model["$defs"],
+    }
+
+
+def _for_editors(node: Any) -> Any:
+    """Drops pydantic's titles and null branches, and requires the `kind` that Python defaults."""
+    if isinstance(node, list):
+        return [_for_editors(item) for item in node]
+    if not isinstance(node, dict):
+        return node
+    node = {
+        key: _for_editors(value)
+        for key, value in node.items()
+        if key not in ("title", "discriminator") and value is not None
+    }
+    branches = [branch for branch in node.get("anyOf", ()) if branch != {"type": "null"}]
+    if len(branches) == 1:
+        node = branches[0] | {key: value for key, value in node.items() if key != "anyOf"}
+    if "kind" in node.get("properties", ()):
+        node["required"] = ["kind", *node.get("required", ())]
+    return node
+
+
+def reference() -> str:
+    model = _for_editors(Stack.model_json_schema())
+    secrets = {
+        key: {"type": "secret", "description": description} for key, description in SECRET_KEYS.items()
+    }
+    pending, done = [("Stack", model | {"properties": model["properties"] | secrets})], set()
+    sections = [_INTRODUCTION]
+    while pending:
+        name, definition = pending.pop(0)
+        if name not in done:
+            done.add(name)
+            sections.append("\n".join(_section(name, definition, model["$defs"])))
+            pending[:0] = [(child, model["$defs"][child]) for child in _references(definition["properties"])]
+    return "\n".join(sections).rstrip()
+
+
+def _section(name: str, definition: Json, definitions: Json) -> Iterator[str]:
+    yield from (
+        f"## {name}",
+        "",
+        definition.get("description", ""),
+        "",
+        "| Key | Type | Default | Meaning |",
+        "|---|---|---|---|",
+    )
+    for key, field in sorted(definition["properties"].items(), key=lambda item: item[0] != "kind"):
+        default = field.get("default")
+        shown = (
+            "required"
+            if key in definition.get("required", ())
+            else ""
+            if default in (None, [], {}, "")
+            else f"`{json.dumps(default).strip(chr(34))}`"
+        )
+        meaning = field.get("description") or "".join(
+            definitions[child].get("description", "") for child in _references(field)
+        )
+        yield f"| `{key}` | {_type(field)} | {shown} | {meaning} |"
+    yield ""
+
+
+def _type(field: Json) -> str:
+    if "$ref" in field:
+        name = field["$ref"].rpartition("/")[2]
+        return f"[{name}](#{name.lower()})"
+    if choices := field.get("enum") or ("const" in field and [field["const"]]):
+        return ", ".join(f"`{choice}`" for choice in choices if choice) or "empty"
+    if branches := field.get("oneOf") or field.get("anyOf"):
+        return " or ".join(map(_type, branches))
+    if field.get("type") == "array":
+        return f"list of {_type(field['items'])}"
+    if isinstance(values := field.get("additionalProperties"), dict):
+        return f"map of {_type(values)}"
+    kind = field.get("type", "any")
+    return str(_TYPES.get(kind, kind)) if isinstance(kind, str) else "text"
+
+
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and "$ref" in node:
+        yield node["$ref"].rpartition("/")[2]
+    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+        yield from _references(child)
