@@ -60,6 +60,7 @@ def _for_editors(node: Any) -> Any:
         node = branches[0] | {key: value for key, value in node.items() if key != "anyOf"}
     if "kind" in node.get("properties", ()):
         node["required"] = ["kind", *node.get("required", ())]
+        node["properties"]["kind"]["description"] = "Decides which other keys apply."
     return node
 
 

@@ -1,7 +1,7 @@
 """Before anything is changed: is this the cluster that the stack describes?"""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..kube.names import ARCH, did_you_mean, version_of
 from ..kube.objects import Json, name_of, namespace_of
@@ -95,7 +95,8 @@ def missing_marks(pool: Shape, nodes: Sequence[Json]) -> Iterator[Finding]:
             f"the pool {pool.name} should have {pool.present} nodes or more, "
             f"and has {len(nodes)} (by the label {POOL}={pool.name})"
         )
-        yield (warning if nodes else error)("node-mismatch", pool.path, message, restore)
+        finding = error("node-mismatch", pool.path, message, restore)
+        yield replace(finding, severity="warning") if nodes else finding
     for node in nodes:
         labels = [
             f"the label {key}={value}"

@@ -1,7 +1,7 @@
 """Holds a running cluster against a stack. It only reads."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from ..kube.objects import Json, containers_of, dig, makes_pods, name_of, namespace_of
@@ -139,14 +139,10 @@ def _stuck_pods(plan: Plan, pods: Sequence[Json]) -> Iterator[Finding]:
             (subject for home, prefix, subject in owners if home == namespace and name.startswith(prefix)),
             None,
         )
+        fix = f"see `kubectl describe pod -n {namespace} {name}`"
+        finding = error("pod-stuck", subject or "", f"the pod {namespace}/{name} {problem}", fix)
         # A shared namespace may hold other people's pods, which are no fault of this stack.
-        report = error if subject else warning
-        yield report(
-            "pod-stuck",
-            subject or "",
-            f"the pod {namespace}/{name} {problem}",
-            f"see `kubectl describe pod -n {namespace} {name}`",
-        )
+        yield finding if subject else replace(finding, severity="warning")
 
 
 def _objects(plan: Plan, cluster: Cluster) -> Iterator[Finding]:

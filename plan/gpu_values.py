@@ -130,7 +130,7 @@ def _images(site: Site) -> Json:
         component, _, part = key.partition(".")
         block = filled(
             repository=repository(image),
-            imagePullSecrets=None if part or key == "dcgm" else site.pull_secrets,
+            imagePullSecrets=None if part else site.pull_secrets,
         )
         values = merged(values, filled(**{component: filled(**{part: block}) if part else block}))
     discovery = {"repository": site.image(pins.NFD).rpartition(":")[0]} if site.mirror else None

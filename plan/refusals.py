@@ -1,6 +1,6 @@
 """Why a pod lands nowhere, pool by pool, and the smallest change that would let it land."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ..hardware.vm_sizes import VmSize
 from ..kube.names import did_you_mean
@@ -71,20 +71,16 @@ def refusal(
         found.fix if (found := hint(nearest.name, o)) else _fix(o, demand, nearest, supply)
         for o in obstacles[nearest.name]
     )
-    make = _code(first, hinted=bool(hint(nearest.name, first)))
-    return make(demand.subject, message, "; and ".join(dict.fromkeys(fixes)))
-
-
-def _code(obstacle: Obstacle, *, hinted: bool) -> Callable[[str, str, str], Finding]:
-    if hinted or isinstance(obstacle, Absent):
-        return lambda *rest: error("device-missing", *rest)
-    if isinstance(obstacle, Unmatched):
-        return lambda *rest: error("selector-unmatched", *rest)
-    if isinstance(obstacle, Untolerated):
-        return lambda *rest: error("taint-not-tolerated", *rest)
-    if isinstance(obstacle, TooLarge):
-        return lambda *rest: error("pod-too-large", *rest)
-    return lambda *rest: error("daemon-clash", *rest)
+    fix = "; and ".join(dict.fromkeys(fixes))
+    if isinstance(first, Absent) or hint(nearest.name, first):
+        return error("device-missing", demand.subject, message, fix)
+    if isinstance(first, Unmatched):
+        return error("selector-unmatched", demand.subject, message, fix)
+    if isinstance(first, Untolerated):
+        return error("taint-not-tolerated", demand.subject, message, fix)
+    if isinstance(first, TooLarge):
+        return error("pod-too-large", demand.subject, message, fix)
+    return error("daemon-clash", demand.subject, message, fix)
 
 
 def _fix(obstacle: Obstacle, demand: Demand, pool: Shape, supply: Supply) -> str:

@@ -20,6 +20,7 @@ MAX_DEPTH = 100
 MAX_VALUES = 500_000
 """Keys and values in one file, with aliases expanded."""
 
+_TOO_DEEP = f"nests more than {MAX_DEPTH} levels deep"
 _WORDS = {
     spelling: value
     for word, value in {"null": None, "true": True, "false": False}.items()
@@ -93,6 +94,8 @@ def read_stream(stream: BinaryIO, file: str) -> Documents:
         raise builder.invalid("this is not UTF-8 text", "save the file as UTF-8", line) from None
     except yaml.MarkedYAMLError as cause:
         line = cause.problem_mark.line + 1 if cause.problem_mark else 1
+        if "nesting depth" in str(cause.problem):
+            raise builder.too_large(_TOO_DEEP, line) from None
         fix = "indent with spaces, not tabs; close brackets and quotes; quote text that holds : or #"
         raise builder.invalid(" ".join(filter(None, (cause.problem, cause.context))), fix, line) from None
     except yaml.YAMLError:
@@ -193,7 +196,7 @@ class _Builder:
     def count(self, values: int, depth: int, line: int) -> None:
         self.values += values
         if depth > MAX_DEPTH:
-            raise self.too_large(f"nests more than {MAX_DEPTH} levels deep", line)
+            raise self.too_large(_TOO_DEEP, line)
         if self.values > MAX_VALUES:
             raise self.too_large(f"holds more than {MAX_VALUES:,} values, with aliases expanded", line)
 

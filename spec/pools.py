@@ -10,6 +10,7 @@ from .fields import (
     Bytes,
     KubernetesVersion,
     Labels,
+    LabelValue,
     Many,
     Model,
     ObjectName,
@@ -127,7 +128,7 @@ class Pool(Model):
         default=[], description="Node taints, each `key=value:Effect` or a map."
     )
     spot: bool = Field(default=False, description="Azure spot nodes, with Azure's label and taint.")
-    zones: Annotated[Many[Word], AfterValidator(lambda zones: sorted(set(zones)))] = Field(
+    zones: Annotated[Many[LabelValue], AfterValidator(lambda zones: sorted(set(zones)))] = Field(
         default=[], description="Availability zones."
     )
     max_pods: Positive | None = Field(default=None, description="Pods per node: 250 on AKS, otherwise 110.")
