@@ -1,0 +1,5 @@
+name: gpu-vms
+runtime: python
+config:
+  pulumi:disable-default-providers:
+    value: [kubernetes]

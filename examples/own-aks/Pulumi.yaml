@@ -1,0 +1,5 @@
+name: own-aks
+runtime: python
+config:
+  pulumi:disable-default-providers:
+    value: [kubernetes]

@@ -1,0 +1,5 @@
+name: typed-stack
+runtime: python
+config:
+  pulumi:disable-default-providers:
+    value: [kubernetes]

@@ -1,0 +1,5 @@
+name: unit-test
+runtime: python
+config:
+  pulumi:disable-default-providers:
+    value: [kubernetes]

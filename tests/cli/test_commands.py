@@ -1,0 +1,208 @@
+import json
+import os
+import pty
+import subprocess
+import sys
+
+import jsonschema
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from hardpoint.cli.app import app
+from support import HARDPOINT, ROOT, shared
+from support.stacks import APP, config, manifests, own_pod, pool, write_stack
+
+
+@pytest.fixture(autouse=True)
+def in_a_project(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_stack(
+        tmp_path / "Pulumi.dev.yaml",
+        config({"cpu": pool(), "edge": pool(taints=["a=b:NoSchedule"])}, workloads={"web": APP}),
+    )
+
+
+def hardpoint(*arguments, status=0, stdin=None):
+    result = CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return json.loads(result.stdout) if "--json" in arguments and status < 2 else result.output
+
+
+def test_the_sample_cases():
+    command = [sys.executable, shared("cases", "run-cases"), *sorted(shared("cases").glob("*.yaml"))]
+    done = subprocess.run(command, env=os.environ | {"HARDPOINT": HARDPOINT}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_plan_as_json():
+    report = hardpoint("plan", "--json")
+    assert report["placements"] == [
+        {"subject": "workloads.web", "pod": "web", "replicas": 1, "pools": ["cpu"], "fits": "now"}
+    ]
+    assert (report["pools"][1]["taints"], report["pools"][1]["allocatable"]) == (
+        ["a=b:NoSchedule"],
+        {"cpu": "16", "memory": "64Gi", "pods": "110"},
+    )
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("plan", "-f", "absent.yaml"),
+        ("plan", "-s", "dve"),
+        ("plan", "-f", "."),
+        ("plan", "--base", "absent"),
+        ("check", "absent"),
+        ("render", "-s", "x"),
+    ],
+)
+def test_unreadable_input_still_gives_the_report(arguments):
+    report = hardpoint(*arguments, "--json", status=1)
+    assert (report["ok"], report["pools"], report["findings"][0]["code"]) == (False, [], "unreadable-file")
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("plan", "-s", "a", "-f", "b"),
+        ("plan", "--json", "--markdown"),
+        ("check",),
+        ("snapshot",),
+        ("check", "-", "--platforms", "x86"),
+    ],
+)
+def test_wrong_usage_is_status_2(arguments):
+    assert "Usage" in hardpoint(*arguments, status=2)
+
+
+def test_colour_is_for_terminals_that_want_it():
+    def on_terminal(**env):
+        leader, follower = pty.openpty()
+        subprocess.run(
+            [HARDPOINT, "plan"], stdout=follower, env=os.environ | {"TERM": "xterm"} | env, check=True
+        )
+        os.close(follower)
+        with os.fdopen(leader, "rb", 0) as screen:
+            return screen.read(1 << 16)
+
+    assert (
+        b"\x1b[" in on_terminal()
+        and b"\x1b[" not in on_terminal(NO_COLOR="1")
+        and "\x1b" not in hardpoint("plan")
+    )
+
+
+def test_plan_loads_neither_pulumi_nor_a_cluster_client():
+    trace = subprocess.run(
+        [HARDPOINT, "plan"], env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"}, capture_output=True, text=True
+    ).stderr
+    loaded = {line.rpartition("|")[2].strip() for line in trace.splitlines()}
+    assert "yaml" in loaded and not loaded & {"pulumi", "kubernetes", "rattler", "cryptography"}
+
+
+def test_check_reads_every_shape_of_input_and_every_kind_that_makes_pods(tmp_path):
+    kinds = [
+        own_pod(kind.lower(), kind)
+        for kind in ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "DaemonSet")
+    ]
+    kinds += [
+        own_pod("rc", "ReplicationController") | {"apiVersion": "v1"},
+        own_pod("job", "Job") | {"apiVersion": "batch/v1"},
+    ]
+    kinds += [
+        kinds[-1]
+        | {
+            "kind": "CronJob",
+            "metadata": {"name": "cron"},
+            "spec": {"jobTemplate": {"spec": kinds[-1]["spec"]}},
+        }
+    ]
+    (tmp_path / "all/deep").mkdir(parents=True)
+    (tmp_path / "all/a.yml").write_text("---\n# empty\n---\n" + yaml.dump_all(kinds[:3]))
+    (tmp_path / "all/deep/b.json").write_text(
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": kinds[3:6]}, indent="\t")
+    )
+    report = hardpoint("check", "all", "-", "--json", stdin=yaml.dump_all(kinds[6:]))
+    assert [placement["pod"] for placement in report["placements"]] == [
+        obj["metadata"]["name"] for obj in kinds
+    ]
+
+
+def test_check_points_into_the_manifest(tmp_path):
+    (tmp_path / "m.yaml").write_text(
+        yaml.dump_all([own_pod("fine"), own_pod("lost", nodeSelector={"hardpoint.dev/pool": "edge"})])
+    )
+    (finding,) = hardpoint("check", "m.yaml", "--json", status=1)["findings"]
+    assert (finding["code"], finding["path"], finding["file"], finding["line"]) == (
+        "taint-not-tolerated",
+        "pod/default/lost",
+        "m.yaml",
+        10,
+    )
+    assert "no Kubernetes objects" in hardpoint("check", "-", stdin="", status=1)
+
+
+def test_render_masks_secrets_and_keeps_text_as_text(tmp_path):
+    secret = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": {"name": "s", "labels": {"a": "1e3", "b": "no"}},
+        "stringData": {"k": "hunter2"},
+    }
+    (tmp_path / "s.json").write_text(json.dumps(secret))
+    write_stack(
+        tmp_path / "Pulumi.dev.yaml", config(workloads={"w": {"kind": "manifests", "path": "s.json"}})
+    )
+    text = hardpoint("render")
+    assert (
+        "hunter2" not in text
+        and "'1e3'" in text
+        and list(yaml.safe_load_all(text)) == hardpoint("render", "--json")
+    )
+
+
+def test_markdown_leads_with_the_worst_keeps_text_as_text_and_fits(tmp_path):
+    hostile = own_pod("@team <img src=x> [a](http://x) |`\x1b[31m", nodeSelector={"x": "y"})
+    many = {f"w{n}": APP for n in range(150)}
+    base = write_stack(tmp_path / "base.yaml", config({"cpu": pool(), "vms": pool(vms=True)}))
+    write_stack(tmp_path / "Pulumi.dev.yaml", config(workloads=many | {"own": manifests(hostile)}))
+    text = hardpoint("plan", "--base", base, "--markdown", "--limit", 6000, status=1)
+    assert len(text) <= 6000 and "Cut short" in text and text.count("<details>") == text.count("</details>")
+    assert text.splitlines()[4].startswith("- **destructive**")
+    assert not any(markup in text for markup in ("@team", "<img", "[a]", "http://"))
+    assert "\x1b" not in hardpoint("plan", status=1)
+
+
+def test_images_pairs_each_source_with_its_copy(tmp_path):
+    assert hardpoint("images") == "example.com/app:1\n"
+    write_stack(tmp_path / "Pulumi.dev.yaml", config(workloads={"web": APP}, mirror="m.io"))
+    assert hardpoint("images") == "example.com/app:1 m.io/example.com/app:1\n"
+
+
+def test_init_overwrites_nothing(tmp_path):
+    before = (tmp_path / "Pulumi.dev.yaml").read_text()
+    assert "already has Pulumi.dev.yaml" in hardpoint("init", status=1)
+    assert [path.read_text() for path in tmp_path.iterdir()] == [before]
+    hardpoint("init", "new")
+    assert hardpoint("plan", "-f", "new/Pulumi.dev.yaml", "--json")["findings"] == []
+
+
+@pytest.mark.parametrize("name", ["dev", "staging", "prod"])
+def test_the_schema_takes_the_shipped_stacks_and_no_misspelling(name):
+    validator = jsonschema.Draft202012Validator(json.loads(hardpoint("schema")))
+    text = (ROOT / f"Pulumi.{name}.yaml").read_text()
+    validator.validate(yaml.safe_load(text))
+    for right, wrong in {
+        "hypervisor:": "hypervsor:",
+        "hardpoint:pools": "hardpoint:pool",
+        "kind: deployment": "kind: deploy",
+    }.items():
+        assert not validator.is_valid(yaml.safe_load(text.replace(right, wrong)))
+
+
+def test_the_shell_completes_stack_names():
+    env = {"_HARDPOINT_COMPLETE": "complete_bash", "COMP_WORDS": "hardpoint plan -s d", "COMP_CWORD": "3"}
+    assert subprocess.run(
+        [HARDPOINT], env=os.environ | env, capture_output=True, text=True
+    ).stdout.split() == ["dev"]

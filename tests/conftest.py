@@ -1,0 +1,29 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+AMBIENT = ("ARM_", "AWS_", "AZURE_", "GITHUB_", "GH_", "KUBE", "PULUMI_", "FORCE_COLOR", "NO_COLOR")
+
+
+def pytest_configure():
+    """No test may find the developer's credentials, kubeconfig or Pulumi backend."""
+    for name in [name for name in os.environ if name.startswith(AMBIENT)]:
+        del os.environ[name]
+    os.environ.update(
+        KUBECONFIG=os.devnull,
+        AWS_CONFIG_FILE=os.devnull,
+        AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+        AWS_EC2_METADATA_DISABLED="true",
+    )
+
+
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.path.parent.name == "e2e":
+            item.add_marker(pytest.mark.e2e)

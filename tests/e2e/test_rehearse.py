@@ -1,0 +1,82 @@
+import os
+import signal
+import subprocess
+import sys
+
+import psutil
+import pytest
+
+from support import HARDPOINT, ROOT
+from support.engine import SANDBOX, eventually
+from support.stacks import APP, config, pool, write_stack
+
+
+def started_in(folder):
+    """Every process that a command run with TMPDIR=folder has left, wherever it has been re-parented."""
+    found = []
+    for process in psutil.process_iter(["environ", "status"]):
+        if (process.info["environ"] or {}).get("TMPDIR") == str(folder) and process.info[
+            "status"
+        ] != "zombie":
+            found.append(process)
+    return found
+
+
+def test_prod_rehearses_with_no_azure(tmp_path):
+    done = subprocess.run(
+        [HARDPOINT, "rehearse", "-s", "prod"],
+        cwd=ROOT,
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+    )
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-5000:]
+    rows = [line.split() for line in done.stdout.splitlines() if line.startswith("  default/embed")]
+    assert len(rows) == 10 and {(row[1], row[3], row[5]) for row in rows} == {
+        ("Running", "gpu", "nvidia.com/gpu")
+    }
+    assert "Simulated:" in done.stdout and "azure-native" not in done.stderr
+    assert not started_in(tmp_path) and not list(tmp_path.glob("hardpoint-*"))
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, None])
+def test_nothing_is_left_after_an_interrupt_or_a_failure(tmp_path, ending):
+    broken = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "Not A Name"}}
+    workloads = {"web": APP} if ending else {"own": {"kind": "manifests", "objects": [broken]}}
+    file = write_stack(
+        tmp_path / "Pulumi.dev.yaml", config({"kvm": pool(hypervisor="kvm")}, SANDBOX, workloads=workloads)
+    )
+    with subprocess.Popen(
+        [HARDPOINT, "rehearse", "-f", file],
+        env=os.environ | {"TMPDIR": str(tmp_path)},
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as rehearsal:
+        if ending:
+            eventually(
+                lambda: any(
+                    "pulumi-resource" in process.name()
+                    for process in psutil.Process(rehearsal.pid).children(recursive=True)
+                )
+            )
+            rehearsal.send_signal(ending)
+        output = rehearsal.communicate(timeout=120)[0]
+    assert rehearsal.returncode != 0 and (ending or "pulumi up failed" in output)
+    assert not started_in(tmp_path) and not list(tmp_path.glob("hardpoint-*"))
+
+
+def test_a_sandbox_does_not_outlive_a_starter_that_is_killed(tmp_path):
+    script = (
+        "import pathlib, time\n"
+        "from hardpoint.sandbox.cluster import Sandbox\n"
+        f"with Sandbox(pathlib.Path({str(tmp_path / 's')!r})).running([]):\n"
+        "    print(flush=True)\n"
+        "    time.sleep(120)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}, stdout=subprocess.PIPE
+    ) as starter:
+        starter.stdout.readline()
+        assert len(started_in(tmp_path)) == 6
+        starter.kill()
+    eventually(lambda: not started_in(tmp_path) and not (tmp_path / "s").exists(), 20)

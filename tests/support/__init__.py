@@ -1,0 +1,16 @@
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+HARDPOINT = str(Path(sys.executable).with_name("hardpoint"))
+
+
+def shared(*parts):
+    """A path in ../shared, which holds upstream's schemas and the sample cases."""
+    path = ROOT.parent.joinpath("shared", *parts)
+    if not path.exists():
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{path} is missing")
+    return path

@@ -1,0 +1,90 @@
+"""The workflows' scripts, with a real git and a stand-in for `gh`."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import yaml
+
+from support import ROOT
+from support.stacks import config, pool, write_stack
+
+SCRIPTS = ROOT / ".github/scripts"
+GH = """\
+import json, pathlib, sys
+file = pathlib.Path(__file__).with_name("comments.json")
+comments, arguments = json.loads(file.read_text()), " ".join(sys.argv)
+if "POST repos/o/r/issues/7/comments" in arguments:
+    comments.append({"id": 2, "user": {"login": "github-actions[bot]"}, **json.load(sys.stdin)})
+elif "PATCH repos/o/r/issues/comments/2" in arguments:
+    comments[1] |= json.load(sys.stdin)
+file.write_text(json.dumps(comments))
+pulls = [{"number": 6, "head": {"sha": "other"}}, {"number": 7, "head": {"sha": "abc"}}]
+print(json.dumps([pulls if "/pulls" in arguments else comments]))
+"""
+
+
+def test_only_changed_stacks_are_planned_against_their_base(tmp_path):
+    def git(*arguments):
+        subprocess.run(
+            ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", *arguments],
+            cwd=tmp_path,
+            check=True,
+        )
+
+    for name in ("same", "changed", "gone"):
+        write_stack(tmp_path / f"Pulumi.{name}.yaml", config({"cpu": pool(), "vms": pool(vms=True)}))
+    for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "base"], ["rm", "-q", "Pulumi.gone.yaml"]):
+        git(*step)
+    for name in ("changed", "new"):
+        write_stack(tmp_path / f"Pulumi.{name}.yaml", config())
+    env = os.environ | {
+        "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "GITHUB_OUTPUT": str(tmp_path / "output"),
+    }
+    assert (
+        subprocess.run([SCRIPTS / "plan-changed.sh", "HEAD", "report"], cwd=tmp_path, env=env).returncode == 1
+    )
+    reports = {file.name.partition(".")[0]: file.read_text() for file in (tmp_path / "report").iterdir()}
+    assert reports.keys() == {"changed", "new", "gone"} and "remove-vm-pool" in reports["changed"]
+    assert (tmp_path / "output").read_text() == 'stacks=["changed","new"]\n'
+
+
+def test_one_comment_is_updated_in_place_within_the_limit(tmp_path):
+    def post(**files):
+        for name, text in files.items():
+            (tmp_path / "report" / name).write_text(text)
+        env = os.environ | {"PATH": str(tmp_path), "GITHUB_REPOSITORY": "o/r", "HEAD_SHA": "abc"}
+        subprocess.run([sys.executable, SCRIPTS / "comment.py", tmp_path / "report"], env=env, check=True)
+        return json.loads((tmp_path / "comments.json").read_text())
+
+    (tmp_path / "report").mkdir()
+    (tmp_path / "gh").write_text(f"#!{sys.executable}\n{GH}")
+    (tmp_path / "gh").chmod(0o755)
+    impostor = {"id": 1, "user": {"login": "someone"}, "body": "<!-- hardpoint --> mine"}
+    (tmp_path / "comments.json").write_text(json.dumps([impostor]))
+    assert "first" in post(**{"a.md": "first"})[1]["body"]
+    preview = " + create ✅\n" * 20_000 + " - delete </pre>\n"
+    theirs, ours = post(**{"a.md": "second", "b.md": "line\n" * 30_000, "b.preview.txt": preview})
+    assert theirs == impostor and len(ours["body"].encode()) <= 65_536
+    assert "second" in ours["body"] and "- delete &lt;/pre&gt;" in ours["body"]
+
+
+def test_no_job_that_runs_a_forks_code_can_write_or_sign_in():
+    workflows = {
+        file.stem: yaml.safe_load(file.read_text()) for file in (ROOT / ".github/workflows").iterdir()
+    }
+    for workflow in workflows.values():
+        triggers = workflow[True]  # YAML 1.1 reads `on` as true
+        assert "pull_request_target" not in triggers and "secrets." not in str(workflow)
+        for job in workflow["jobs"].values():
+            if (
+                "pull_request" in triggers
+                and "write" in job.get("permissions", workflow["permissions"]).values()
+            ):
+                assert "head.repo.full_name == github.repository" in job["if"]
+            assert not [
+                step for step in job["steps"] if "${{" in step.get("run", "") or "ref" in step.get("with", {})
+            ]
