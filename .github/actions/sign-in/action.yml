@@ -1,0 +1,42 @@
+name: Sign in
+description: Installs Hardpoint, Pulumi and kubelogin, and signs in to Azure by OIDC.
+
+inputs:
+  client-id: {description: The application with a federated credential for this environment, required: true}
+  tenant-id: {description: Its tenant, required: true}
+  subscription-id: {description: The stack's subscription, required: true}
+
+runs:
+  using: composite
+  steps:
+    - uses: actions/setup-python@v6
+      with:
+        python-version: "3.11"
+    - run: pip install --constraint constraints.txt '.[aks]'
+      shell: bash
+    - uses: pulumi/actions@v6
+    - uses: azure/use-kubelogin@v1
+      with:
+        kubelogin-version: latest
+      env:
+        GITHUB_TOKEN: ${{ github.token }}
+    - uses: azure/login@v2
+      with:
+        client-id: ${{ inputs.client-id }}
+        tenant-id: ${{ inputs.tenant-id }}
+        subscription-id: ${{ inputs.subscription-id }}
+    # The CLI's own login cannot renew itself, so the provider asks GitHub for tokens as it needs them.
+    - run: |
+        {
+          echo "ARM_USE_OIDC=true"
+          echo "ARM_CLIENT_ID=$CLIENT"
+          echo "ARM_TENANT_ID=$TENANT"
+          echo "ARM_SUBSCRIPTION_ID=$SUBSCRIPTION"
+        } >> "$GITHUB_ENV"
+        # kubelogin will need this token long after the login's assertion has expired.
+        az account get-access-token --resource 6dae42f8-4368-4678-94ff-3960e28e3630 --output none
+      shell: bash
+      env:
+        CLIENT: ${{ inputs.client-id }}
+        TENANT: ${{ inputs.tenant-id }}
+        SUBSCRIPTION: ${{ inputs.subscription-id }}

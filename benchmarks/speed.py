@@ -1,0 +1,141 @@
+"""Speed, as ratios of commands that take turns in one run. Fails if a ratio is over its target."""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from hardpoint.plan import make_plan
+from hardpoint.sandbox.cluster import Sandbox
+from hardpoint.sandbox.rehearsal import nodes_for
+from hardpoint.sandbox.session import install
+from hardpoint.sandbox.workspace import Workspace, tool_env
+from hardpoint.spec import read_stack
+from support import HARDPOINT, ROOT
+from support.engine import UP, Project, new_project
+from support.stacks import APP, T4, config, pool, write_stack
+
+ROUNDS = 7
+
+# The same resources, options and order, with no proof, survey, guards or components.
+FLAT = """\
+import json, pathlib
+import pulumi
+import pulumi_kubernetes
+from hardpoint.components.dynamic import Check, NodeTaint
+
+made = {}
+for entry in json.loads(pathlib.Path("resources.json").read_text()):
+    kind, name, inputs = entry["type"], entry["urn"].rpartition("::")[2], entry["inputs"]
+    inputs.pop("__provider", None)
+    after = [made[urn] for urn in entry.get("dependencies", ()) if urn in made]
+    if kind == "pulumi:providers:kubernetes":
+        provider = pulumi_kubernetes.Provider(name, context=inputs["context"])
+    elif kind.endswith(":Check"):
+        inputs["params"] = json.loads(inputs["params"])
+        made[entry["urn"]] = Check(name, inputs, pulumi.ResourceOptions(depends_on=after))
+    elif kind.endswith(":NodeTaint"):
+        made[entry["urn"]] = NodeTaint(name, inputs, pulumi.ResourceOptions(depends_on=after))
+    else:
+        opts = pulumi.ResourceOptions(provider=provider, depends_on=after)
+        made[entry["urn"]] = pulumi.CustomResource(kind, name, inputs, opts)
+"""
+
+
+def fleet(pools):
+    """Fifty nodes and twenty workloads for each pool. One workload in five may go anywhere."""
+    kinds = [{}, {"hypervisor": "kvm"}, {"arch": "arm64"}, {"card": T4, "gpu": {"variant": "container"}}]
+    shapes = {
+        f"p{n}": pool(50, taints=[f"team=t{n}:NoSchedule"] * (n % 4 > 0), **kinds[n % 4])
+        for n in range(pools)
+    }
+    devices = [{}, {"hyperlight.dev/hypervisor": 1}, {}, {"nvidia.com/gpu": 1}]
+    workloads = {}
+    for n in range(pools * 20):
+        home, anywhere = n % pools, n // pools % 5 == 0
+        resources = {"cpu": f"{100 + n % 37 * 50}m", "memory": f"{128 + n % 29 * 100}Mi"} | (
+            {} if anywhere else devices[home % 4]
+        )
+        kind = "job" if n // pools % 7 == 6 else "deployment"
+        workloads[f"w{n}"] = (
+            APP
+            | {"kind": kind, "replicas": 1 + n % 5, "resources": resources}
+            | ({} if anywhere else {"pool": f"p{home}"})
+        )
+    return config(shapes, workloads=workloads)
+
+
+def measure(project, *command):
+    """Seconds, and peak memory in MB."""
+    started = time.perf_counter()
+    process = subprocess.Popen(
+        command, cwd=project.folder, env=project.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    assert status == 0, f"{command} failed in {project.folder}"
+    return time.perf_counter() - started, usage.ru_maxrss / 1024
+
+
+def project_in(sandbox, name, tools, program=None):
+    folder = new_project(sandbox.folder / name)
+    project = Project(folder, Workspace(folder, tool_env(sandbox, *tools)).environment(), sandbox)
+    shutil.copy(ROOT / "Pulumi.dev.yaml", folder / f"Pulumi.{name}.yaml")
+    if program is not None:
+        (folder / "__main__.py").write_text(program)
+    project.pulumi("stack", "init", name)
+    return project
+
+
+def main(scratch):
+    tools, nodes = install(), nodes_for(make_plan(read_stack(ROOT / "Pulumi.dev.yaml")))
+    with Sandbox(scratch / "a").running(nodes) as first, Sandbox(scratch / "b").running(nodes) as second:
+        dev, empty = project_in(first, "dev", tools), project_in(first, "empty", tools, "import pulumi\n")
+        flat = project_in(second, "flat", tools, FLAT)
+        dev.pulumi(*UP)
+        ours = [
+            r
+            for r in dev.state()["resources"]
+            if r["type"].startswith(("kubernetes:", "pulumi-python:", "pulumi:providers:kubernetes"))
+        ]
+        (flat.folder / "resources.json").write_text(json.dumps(ours))
+        flat.pulumi(*UP)
+
+        preview = ("pulumi", "preview", "--non-interactive")
+        commands = {
+            "empty preview": (empty, *preview),
+            "plan dev": (dev, HARDPOINT, "plan"),
+            "plan small": (dev, HARDPOINT, "plan", "-f", write_stack(scratch / "small.yaml", fleet(10))),
+            "plan large": (dev, HARDPOINT, "plan", "-f", write_stack(scratch / "large.yaml", fleet(100))),
+            "preview dev": (dev, *preview, "--expect-no-changes"),
+            "preview flat": (flat, *preview, "--expect-no-changes"),
+        }
+        rounds = [{name: measure(*command) for name, command in commands.items()} for _ in range(ROUNDS)]
+    seconds = {name: statistics.median(each[name][0] for each in rounds) for name in commands}
+    seconds["rehearse dev"] = measure(Project(ROOT, dict(os.environ), None), HARDPOINT, "rehearse")[0]
+    print(", ".join(f"{name} {value:.2f} s" for name, value in seconds.items()), f"({len(ours)} resources)")
+
+    results = [
+        (f"{top} / {bottom}", seconds[top] / seconds[bottom], target)
+        for top, bottom, target in (
+            ("plan dev", "empty preview", 0.35),
+            ("plan large", "empty preview", 2),
+            ("plan large", "plan small", 12),
+            ("preview dev", "preview flat", 1.15),
+            ("plan dev", "rehearse dev", 1),
+        )
+    ]
+    results.append(("plan large, peak MB", max(each["plan large"][1] for each in rounds), 300))
+    for name, value, target in results:
+        print(f"{name:32}{value:8.3f}   at most {target:<5} {'ok' if value <= target else 'MISSED'}")
+    return any(value > target for _, value, target in results)
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as folder:
+        sys.exit(main(Path(folder)))
