@@ -80,6 +80,7 @@ def child_options(parent: pulumi.Resource, resource: Resource, earlier: Any) -> 
         parent=parent,
         depends_on=earlier,
         protect=resource.protect or None,
+        aliases=[pulumi.Alias(type_=token) for token in resource.former_types] or None,
         ignore_changes=list(resource.ignore) or None,
         replace_on_changes=list(resource.replace_on) or None,
         custom_timeouts=pulumi.CustomTimeouts(create=wait, update=wait) if wait else None,

@@ -42,6 +42,7 @@ class Resource:
     replace_on: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     protect: bool = False
+    former_types: tuple[str, ...] = ()
     timeout_minutes: int | None = None
     origin: tuple[str, int | None] | None = None
     """The file and line of a user's manifest."""

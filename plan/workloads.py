@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from ..kube.objects import (
     CLUSTER_SCOPED,
@@ -10,6 +11,7 @@ from ..kube.objects import (
     controller,
     dig,
     filled,
+    group_kind,
     makes_pods,
     manifest,
     merged,
@@ -21,7 +23,7 @@ from ..kube.quantity import is_device
 from ..spec import CronJob, Deployment, Hyperlight, Job, Manifests
 from ..spec.findings import Finding, Refused, error, warning
 from . import labels
-from .bundle import Bundle, Resource, submitted
+from .bundle import Bundle, Resource, Stage, submitted
 from .manifests import Written, guarded, inline_objects, read_manifests
 from .operators import mnnvl
 from .pod_specs import NOBODY, placement, pod_spec, pool_named
@@ -29,6 +31,9 @@ from .site import Site
 
 _DOMAIN_LABEL = f"{labels.DOMAIN}/nvlink-domain"
 _LONGEST_CRON_JOB = 52
+_API_VERSIONS = [
+    f"v{major}{stage}" for major in (1, 2) for stage in ("alpha1", "alpha2", "alpha3", "beta1", "beta2", "")
+]
 # Without this, a failed Job would stay failed until its template changed.
 RETRY_IF_FAILED = {"pulumi.com/replaceUnready": "true"}
 
@@ -106,12 +111,17 @@ def manifests_workload(site: Site, name: str, spec: Manifests) -> Bundle:
         if spec.path
         else (inline_objects(spec.objects, path), [])
     )
+    defined = {
+        str(dig(entry.obj, "spec", "group"))
+        for entry in written
+        if entry.obj["kind"] == "CustomResourceDefinition"
+    }
     adjusted = []
     for entry in written:
         with guarded(entry, path):
             obj = _in_namespace(copy.deepcopy(entry.obj), spec.namespace)
             findings += _adjust_pods(site, obj, placed, entry, path)
-            adjusted.append(submitted(obj, origin=entry.origin))
+            adjusted.append(_users_object(obj, entry, defined))
     objects = [resource.inputs for resource in adjusted]
     domains, faults = _join_nvlink(name, objects) if spec.mnnvl else ([], [])
     images = [
@@ -121,6 +131,18 @@ def manifests_workload(site: Site, name: str, spec: Manifests) -> Bundle:
         if isinstance(c.get("image"), str)
     ]
     return workload_bundle(name, [*domains, *adjusted], images, [*findings, *faults])
+
+
+def _users_object(obj: Json, entry: Written, defined: set[str]) -> Resource:
+    resource, (group, kind) = submitted(obj, origin=entry.origin), group_kind(obj)
+    # Pods may need what a custom resource provides, so it waits for them only if they are its operator.
+    if resource.stage is Stage.CUSTOM and group not in defined and not group.endswith("registration.k8s.io"):
+        resource = replace(resource, stage=Stage.PODS)
+    if group in ("", "apps", "batch"):
+        return resource
+    # Under a new apiVersion it is the same object, which Pulumi would otherwise create and then delete.
+    tokens = (f"kubernetes:{group}/{version}:{kind}" for version in _API_VERSIONS)
+    return replace(resource, former_types=tuple(token for token in tokens if token != resource.type))
 
 
 def _in_namespace(obj: Json, namespace: str | None) -> Json:

@@ -83,7 +83,11 @@ class Simulator:
             path_of(pod | {"apiVersion": "v1", "kind": "Pod"}),
             nodes.get(pod["spec"].get("nodeName")),
         )
-        if node and "deletionTimestamp" in pod["metadata"] and pod["status"].get("phase") in ("Pending", "Running"):
+        if (
+            node
+            and "deletionTimestamp" in pod["metadata"]
+            and pod["status"].get("phase") in ("Pending", "Running")
+        ):
             # A pod's resource claims are released only once it has ended.
             self._cluster.send("PATCH", f"{path}/status", {"status": {"phase": "Succeeded"}})
         elif node and pod["metadata"].get("deletionGracePeriodSeconds"):

@@ -11,7 +11,7 @@ from hardpoint.live.client import ClusterError
 from hardpoint.sandbox.hardware import HARDWARE
 from hardpoint.sandbox.processes import kill_trees, supervised
 from support.engine import SANDBOX, STAND_IN, UP, eventually, project_on_sandbox
-from support.stacks import APP, config, pool
+from support.stacks import APP, config, manifests, pool
 
 KVM = config(
     {
@@ -146,3 +146,30 @@ def test_an_up_whose_api_server_went_away_is_finished(tmp_path):
         ):
             eventually(answers)
             finish(project)
+
+
+def test_a_manifest_survives_a_new_api_version_and_a_new_workload_name(tmp_path):
+    def stack(name, version):
+        spec = {
+            "maxReplicas": 2,
+            "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "a"},
+        }
+        scaler = {
+            "apiVersion": f"autoscaling/{version}",
+            "kind": "HorizontalPodAutoscaler",
+            "metadata": {"name": "a"},
+            "spec": spec,
+        }
+        return config(
+            {"cpu": pool(nodes=["cpu-1"])}, SANDBOX, workloads={name: manifests(scaler, namespace="app")}
+        )
+
+    with project_on_sandbox(tmp_path, stack("old", "v1")) as project:
+        uids = []
+        for keys in (stack("old", "v1"), stack("new", "v2")):
+            project.up(keys)
+            uids += [
+                obj["metadata"]["uid"]
+                for obj in project.cluster.items("/apis/autoscaling/v2/horizontalpodautoscalers")
+            ]
+        assert uids == uids[:1] * 2

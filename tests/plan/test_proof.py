@@ -207,3 +207,28 @@ def test_a_variable_comes_after_those_that_it_refers_to():
         entry["name"]
         for entry in rendered(plan, "Deployment")[0]["spec"]["template"]["spec"]["containers"][0]["env"]
     ] == ["Z", "A"]
+
+
+def test_no_edit_to_manifests_deletes_a_namespace():
+    namespace = {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": "app", "labels": {"a": "b"}}}
+    web = {"web": APP | {"namespace": "app"}}
+    for workloads in (web, web | {"base": manifests(namespace)}, {"base": manifests(namespace)}):
+        plan = passing(config(workloads=workloads))
+        (patch,) = rendered(plan, "NamespacePatch")
+        assert not rendered(plan, "Namespace") and ("labels" in patch["metadata"]) == ("base" in workloads)
+
+
+def test_a_custom_resource_waits_for_pods_only_if_they_are_its_operator():
+    def stages(*objects):
+        resources = passing(config(workloads={"w": manifests(own_pod(), *objects)})).bundles[-1].resources
+        return {resource.inputs["kind"]: resource.stage for resource in resources}
+
+    certificate = {"apiVersion": "cert-manager.io/v1", "kind": "Certificate", "metadata": {"name": "c"}}
+    crd = {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": "c"},
+    }
+    assert len(set(stages(certificate).values())) == 1
+    ordered = stages(certificate, crd | {"spec": {"group": "cert-manager.io"}})
+    assert sorted(ordered, key=ordered.get) == ["CustomResourceDefinition", "Pod", "Certificate"]
