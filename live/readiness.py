@@ -8,7 +8,6 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from ..kube.objects import Json, dig, name_of
-from ..plan.labels import POOL
 from ..plan.operators.mnnvl import CHANNEL, DRIVER
 from ..spec.findings import listed
 from .client import Cluster, ClusterError
@@ -31,16 +30,16 @@ def _access(cluster: Cluster, **_: Any) -> str | None:
 
 
 def _devices(
-    cluster: Cluster, pool: str, devices: Mapping[str, int], taints: Sequence[str], **_: Any
+    cluster: Cluster, selector: str, devices: Mapping[str, int], taints: Sequence[str], **_: Any
 ) -> str | None:
     """Nodes that are down, cordoned or tainted by someone else take no pods, and are not waited for."""
     nodes = [
         node
-        for node in nodes_with_channels(cluster, f"{POOL}={pool}")
+        for node in nodes_with_channels(cluster, selector)
         if holds(node, "Ready") and all(str(taint) in taints for taint in taints_of(node) if taint.blocks)
     ]
     if not nodes:
-        return f"the pool {pool} has no node that is ready, and free of taints that the stack does not list"
+        return f"no node with {selector} is ready, and free of taints that the stack does not list"
     short = [
         f"{name_of(node)} advertises {count} of {devices[name]} {name}"
         for node in nodes

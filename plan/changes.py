@@ -111,7 +111,7 @@ def _cluster_replacement(old: Record, new: Record) -> Change | None:
     summary = f"this replaces the cluster, with everything on it: {listed(differences)}"
     advice = "prefer a new stack, and move the workloads over"
     if old.cluster["kind"] == "aks":
-        advice += "; to go ahead, deploy protect: false first"
+        advice += "; to go ahead, follow the runbook, which starts with protect: false"
     return _destructive(old, "replace-cluster", "cluster", transition, summary, advice)
 
 

@@ -8,6 +8,7 @@ from ..kube.names import did_you_mean
 from ..kube.objects import Json, controller, filled
 from ..spec.findings import Refused, error, listed
 from ..spec.workload import BaseWorkload, Container
+from .aks.pools import node_selector
 from .labels import SMOKE_TEST
 from .shapes import Shape
 from .site import Site, tolerations_for
@@ -100,7 +101,9 @@ def smoke_job(
     spec: Container,
     owner: tuple[int, int] = (NOBODY, NOBODY),
 ) -> Json:
-    pod = pod_spec(site, spec, filled(nodeSelector=pool.selector, tolerations=tolerations_for([pool])), owner)
+    pod = pod_spec(
+        site, spec, filled(nodeSelector=node_selector(site, pool), tolerations=tolerations_for([pool])), owner
+    )
     pod["containers"][0]["terminationMessagePolicy"] = "FallbackToLogsOnError"
     name = f"{test}-{pool.name}"[:63].rstrip("-")
     return controller("Job", name, namespace, pod, {SMOKE_TEST: test, **pool.selector}, backoffLimit=0)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ..kube.objects import Json, digest, merged
 from ..spec.findings import unchecked
 from .addons import ADDONS
-from .aks.pools import azure_name
+from .aks.pools import node_selector
 from .bundle import Bundle, Stage, check, submitted
 from .installs import own_namespace
 from .labels import REVISION
@@ -30,9 +30,8 @@ def readiness_bundles(site: Site, supply: Supply) -> Iterator[Bundle]:
 
 def revision_of(site: Site, supply: Supply, pool: Shape) -> str:
     """Changes when the pool or its add-ons do, but not when it scales."""
-    nodes = azure_name(site, pool, inline=False) if site.on_aks else None
     images = [pod.images for pod in supply.links[pool.name]]
-    return digest(nodes, pool.version, pool.own_labels, supply.devices(pool.name), images)
+    return digest(node_selector(site, pool), pool.version, pool.own_labels, supply.devices(pool.name), images)
 
 
 def _pool_readiness(site: Site, supply: Supply, pool: Shape) -> Bundle:
@@ -51,7 +50,7 @@ def _pool_readiness(site: Site, supply: Supply, pool: Shape) -> Bundle:
         f"pool/{pool.name}/devices",
         "devices",
         stage=Stage.FOUNDATION,
-        pool=pool.name,
+        selector=",".join(f"{key}={value}" for key, value in node_selector(site, pool).items()),
         devices=devices,
         nodes=pool.spec.nodes,
         taints=list(map(str, pool.taints)),

@@ -8,6 +8,7 @@ from ..placement.filters import Obstacle, barriers, shortages
 from ..placement.nodes import NodeGroup, told_apart
 from ..placement.pods import Lifetime, Pod
 from ..spec.findings import Finding, error, listed, warning
+from .aks.pools import node_selector
 from .bundle import Bundle, Chain, Hint
 from .demands import Demand
 from .labels import GPU
@@ -31,9 +32,10 @@ class Supply:
 
 
 def supply_of(site: Site, addons: Sequence[Bundle], demands: Iterable[Demand]) -> Supply:
-    supply = Supply(
-        {name: pool.nodes() for name, pool in site.pools.items()}, {name: [] for name in site.pools}
-    )
+    supply = Supply({}, {name: [] for name in site.pools})
+    for name, pool in site.pools.items():
+        joined = pool.nodes()
+        supply.nodes[name] = replace(joined, labels={**joined.labels, **node_selector(site, pool)})
     daemons = {(d.subject, d.pod.name): d.pod for d in demands if d.pod.lifetime is Lifetime.DAEMON}
     for bundle in addons:
         for chain in bundle.chains:

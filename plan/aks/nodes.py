@@ -11,6 +11,7 @@ from ...spec import Pool
 
 OVERLAY_MAX_PODS = 250
 DOMAIN = "kubernetes.azure.com"
+AGENT_POOL_LABEL = f"{DOMAIN}/agentpool"
 
 # A VM reports less than its nominal memory. This is Karpenter's estimate, which errs low.
 _USABLE_MEMORY = 0.925

@@ -10,6 +10,7 @@ from ..bundle import Bundle, Resource
 from ..labels import GPU
 from ..shapes import Shape
 from ..site import Site
+from .nodes import AGENT_POOL_LABEL
 
 AGENT_POOL = "azure-native:containerservice:AgentPool"
 DEFAULT_SURGE = "33%"
@@ -66,11 +67,21 @@ def azure_name(site: Site, pool: Shape, *, inline: bool) -> str:
     stem = re.sub(r"^(?=\d)", "p", pool.name.replace("-", ""))
     if inline:
         return stem[:12]
-    number, suffix = int(digest(pool.name, fixed_fields(site, pool)), 16), ""
+    # These replace the cluster under its old name, and Pulumi must see that its pools are new too.
+    cluster = settings_of(site)
+    lineage = (cluster.location, cluster.pod_cidr, cluster.service_cidr, cluster.private_api_server)
+    number, suffix = int(digest(pool.name, fixed_fields(site, pool), lineage), 16), ""
     for _ in range(4):
         number, digit = divmod(number, 36)
         suffix += "0123456789abcdefghijklmnopqrstuvwxyz"[digit]
     return stem[:8] + suffix
+
+
+def node_selector(site: Site, pool: Shape) -> dict[str, str]:
+    """Selects the pool's nodes, but not those of a predecessor that is still being rotated out."""
+    if not site.on_aks:
+        return pool.selector
+    return pool.selector | {AGENT_POOL_LABEL: azure_name(site, pool, inline=pool is inline_pool(site))}
 
 
 def profile(site: Site, pool: Shape, allocatable: Mapping[str, int]) -> Json:

@@ -105,11 +105,11 @@ def test_the_survey(shape, nodes, namespace, expected):
 
 
 def test_a_ready_policy_is_not_enough_without_the_device():
-    params = {"pool": "p", "devices": {"nvidia.com/gpu": 2}, "taints": []}
+    params = {"selector": "pool=p", "devices": {"nvidia.com/gpu": 2}, "taints": []}
     wait_for(Stub(nodes=[node(**{"nvidia.com/gpu": "2"}), node("b", taints=[THEIRS])]), "devices", params, 0)
     with pytest.raises(Failed, match=r"a advertises 1 of 2 nvidia\.com/gpu"):
         wait_for(Stub(nodes=[node(**{"nvidia.com/gpu": "1"})]), "devices", params, 0)
-    with pytest.raises(Failed, match="has no node"):
+    with pytest.raises(Failed, match="no node with pool=p"):
         wait_for(Stub(), "devices", params, 0)
 
 

@@ -165,10 +165,27 @@ def test_nothing_else_renames_it():
         "maxPods": 250,
         "hypervisor": "kvm",
     }
-    assert azure_name(**same) == azure_name(vmSize="standard_d4s_v5") == "p7arathedtm2"
+    assert azure_name(**same) == azure_name(vmSize="standard_d4s_v5") == "p7arathetue0"
 
 
 def test_a_second_system_pool_stands_alone():
     plan = passing(on_aks({"another": SYSTEM}))
     assert [p["name"] for p in rendered(plan, "ManagedCluster")[0]["agentPoolProfiles"]] == ["system"]
     assert [p["mode"] for p in rendered(plan, "AgentPool")] == ["System"]
+
+
+def test_a_rotation_waits_for_and_tries_only_the_new_pools_nodes():
+    plan = passing(on_aks({"gpu": {"vmSize": "Standard_NC48ads_A100_v4", "count": 1}}))
+    name = rendered(plan, "AgentPool")[0]["agentPoolName"]
+    wait, job = next(bundle for bundle in plan.bundles if bundle.name == "ready-gpu").resources
+    assert f"kubernetes.azure.com/agentpool={name}" in wait.inputs["params"]["selector"]
+    assert name in job.inputs["spec"]["template"]["spec"]["nodeSelector"].values()
+    assert "not-modelled" not in {finding.code for finding in plan.findings}
+
+
+def test_a_cluster_replaced_under_its_old_name_gets_new_pools():
+    before, after = (
+        rendered(planned(on_aks({"p": D4}, keys)), "AgentPool")[0]
+        for keys in ({}, {"podCidr": "192.168.0.0/16"})
+    )
+    assert before["agentPoolName"] != after["agentPoolName"]
