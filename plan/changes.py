@@ -50,7 +50,12 @@ def changes_between(old: Record, new: Record) -> list[Change]:
     ]
     for name in sorted(old.pools.keys() | new.pools.keys()):
         found += _pool_changes(old, name, old.pools.get(name), new.pools.get(name))
-    found += [*_addon_changes(old, new), *_workload_changes(old, new)]
+    found += [*_node_moves(old, new), *_addon_changes(old, new), *_workload_changes(old, new)]
+    if old.registry and old.registry != new.registry:
+        summary = f"the registry {old.registry} is deleted, with its images"
+        found.append(
+            _destructive(old, "delete-registry", "cluster.registry", old.registry, summary, "copy its images")
+        )
     return sorted(found, key=lambda change: change.impact)
 
 
@@ -242,6 +247,34 @@ def _device_changes(deployed: Record, name: str, old: PoolRecord, new: PoolRecor
         yield Change(
             Impact.DISRUPTIVE, path, summary, "free one device during the update, or set smokeTests: false"
         )
+
+
+def _node_moves(old: Record, new: Record) -> Iterator[Change]:
+    """Named nodes that leave a pool which stays."""
+    homes = {node: pool for pool in new.pools.values() for node in pool.nodes}
+    for name, before in old.pools.items():
+        after, path = new.pools.get(name), f"pools.{name}.nodes"
+        left = sorted(set(before.nodes) - set(after.nodes)) if after else []
+        stranded = [
+            node
+            for node in left
+            if before.vms
+            and not (node in homes and homes[node].vms and set(before.vm_gpus) <= set(homes[node].vm_gpus))
+        ]
+        if stranded:
+            summary = (
+                f"{listed(stranded)} leaves the pool {name}, "
+                f"which takes {listed(before.vm_gpus) or 'KubeVirt'} from the VMs there"
+            )
+            yield _destructive(old, "move-vm-nodes", path, stranded, summary, "move or stop those VMs")
+        elif left:
+            summary = f"{listed(left)} leaves the pool {name}, and loses its labels, taints and devices"
+            yield Change(
+                Impact.DISRUPTIVE,
+                path,
+                summary,
+                "drain it first; a pool with count needs marks that someone else owns",
+            )
 
 
 def _addon_changes(old: Record, new: Record) -> Iterator[Change]:

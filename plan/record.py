@@ -35,6 +35,7 @@ class PoolRecord(_Part):
     quota_family: str | None
     cpus: int
     most: int
+    nodes: list[str]
     variant: str | None
     vms: bool
     vm_gpus: list[str]
@@ -56,6 +57,8 @@ class Record(_Part):
     cluster: dict[str, Any]
     """What makes it this cluster and no other."""
     cluster_uid: str | None = None
+    registry: str | None
+    """The name of one that the stack created."""
     version: str
     pools: dict[str, PoolRecord]
     addons: dict[str, str]
@@ -95,6 +98,7 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
         if isinstance(stack.cluster, ExistingCluster)
         else fixed_settings(site)
     )
+    registry = None if isinstance(stack.cluster, ExistingCluster) else stack.cluster.registry
     bundles = {bundle.subject: bundle for bundle in plan.bundles}
     reached: dict[str, set[str]] = {}
     for landing in plan.proof.landings:
@@ -102,6 +106,7 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
     return Record(
         cluster={"kind": stack.cluster.kind, **identity},
         cluster_uid=cluster_uid,
+        registry=registry.name if registry and not registry.resource_group else None,
         version=stack.cluster.kubernetes_version,
         pools={name: _pool(plan, pool) for name, pool in site.pools.items()},
         addons={
@@ -134,6 +139,7 @@ def _pool(plan: Plan, pool: Shape) -> PoolRecord:
         quota_family=quota_family(pool) if site.on_aks else None,
         cpus=pool.hardware.cpu // UNIT,
         most=pool.most,
+        nodes=pool.spec.nodes,
         variant=pool.variant.name if pool.variant else None,
         vms=pool.runs_vms,
         vm_gpus=[

@@ -3,6 +3,7 @@
 Two records are kept. The stack output `record` waits for every resource, so it advances only
 when an update succeeds. On an existing cluster, a ConfigMap holds the last attempt as well: a
 failed update may have given GPUs to VMs, which the next one must not take away unasked.
+On AKS, Azure is asked instead.
 """
 
 from collections.abc import Iterator
@@ -10,11 +11,14 @@ from typing import TYPE_CHECKING
 
 import pulumi
 
+from ..components.azure import sdk
 from ..kube.names import version_of
 from ..kube.objects import Json, dig, digest, manifest
+from ..plan.aks.pools import azure_name, cluster_name, group_name, inline_pool
 from ..plan.changes import Impact, change_findings, changes_between
 from ..plan.labels import MANAGED_BY
 from ..plan.record import Record
+from ..plan.site import Site
 from ..spec.findings import Finding
 
 if TYPE_CHECKING:
@@ -53,18 +57,47 @@ def attempt_note(record: Record) -> Json:
     return manifest("v1", "ConfigMap", _attempt_name(), "kube-system", labels=MANAGED_BY, data=data)
 
 
+def as_azure_has_it(site: Site, new: Record, success: Record | None) -> Record | None:
+    """A failed update may have created or upgraded the cluster, so Azure is asked what matters most."""
+    try:
+        live = sdk("containerservice").get_managed_cluster(
+            resource_group_name=group_name(site), resource_name=cluster_name(site)
+        )
+    except Exception:  # the SDK raises nothing narrower, even for a cluster that does not exist yet
+        return success
+    if success and success.cluster != new.cluster:
+        return success
+    base = success or new.model_copy(update={"acknowledged": []})
+    if not success and (system := inline_pool(site)):
+        name = azure_name(site, system, inline=True)
+        size = next(
+            (profile.vm_size for profile in live.agent_pool_profiles or () if profile.name == name), None
+        )
+        if size and size.lower() != str(system.size_name).lower():
+            pool = base.pools[system.name]
+            base = base.model_copy(
+                update={
+                    "pools": base.pools
+                    | {system.name: pool.model_copy(update={"fixed": pool.fixed | {"vmSize": size}})}
+                }
+            )
+    return base.model_copy(update={"version": live.kubernetes_version or base.version})
+
+
+def _on_version(record: Record, version: str) -> Record:
+    pools = {
+        name: pool.model_copy(update={"version": version}) if pool.version == record.version else pool
+        for name, pool in record.pools.items()
+    }
+    return record.model_copy(update={"version": version, "pools": pools})
+
+
 def guard(
     new: Record, success: Record | None, attempt: Record | None, live_version: str | None
 ) -> Iterator[Finding]:
     # Hardpoint does not upgrade an existing cluster, so a stack that now tells the truth is never refused.
     if success and live_version and version_of(live_version)[:2] == version_of(new.version)[:2]:
-        pools = {
-            name: pool.model_copy(update={"version": new.version})
-            if pool.version == success.version
-            else pool
-            for name, pool in success.pools.items()
-        }
-        success = success.model_copy(update={"version": new.version, "pools": pools})
+        success = _on_version(success, new.version)
     changes = changes_between(success, new) if success else []
     known = {change.path for change in changes if change.id}
     # What was only attempted can be destroyed, but it rules nothing out.

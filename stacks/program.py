@@ -1,6 +1,7 @@
 """The Pulumi program."""
 
 import asyncio
+import shutil
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -13,7 +14,7 @@ from ..components.engine import is_mocked, survey_of
 from ..plan import Plan, make_plan
 from ..plan.record import Record, record_of
 from ..spec import Refused, Stack, StackFile
-from ..spec.findings import errors
+from ..spec.findings import error, errors
 from . import guards
 from .config import configured_stack, secret_keys
 from .wiring import Deployed, wire
@@ -63,8 +64,18 @@ def _passed(plan: Plan) -> Plan:
 
 async def _against_what_is_deployed(plan: Plan) -> tuple[Plan, Record]:
     if plan.site.on_aks:
+        if not shutil.which("kubelogin"):
+            raise Refused(
+                error(
+                    "missing-dependency",
+                    "cluster.login",
+                    "an AKS stack needs kubelogin on PATH",
+                    "run `az aks install-cli`",
+                )
+            )
         record = record_of(plan)
-        return plan.with_findings(list(guards.guard(record, await guards.last_success(), None, None))), record
+        deployed = guards.as_azure_has_it(plan.site, record, await guards.last_success())
+        return plan.with_findings(list(guards.guard(record, deployed, None, None))), record
 
     success, (cluster, found) = await asyncio.gather(
         guards.last_success(), asyncio.to_thread(survey_of, plan.site)

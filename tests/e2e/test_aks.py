@@ -108,8 +108,15 @@ def test_rotating_credentials_replaces_nothing(aks):
     }
 
 
+def test_an_upgrade_that_landed_in_a_failed_update_cannot_be_undone(aks):
+    broken = manifests({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "Not A Name"}})
+    failing = stack(POOLS, kubernetesVersion="1.36")
+    aks.up(failing | {"workloads": failing["workloads"] | {"broken": broken}}, status=1)
+    assert "cannot be downgraded from 1.36" in aks.up(stack(POOLS), status=1)
+
+
 def test_guards_and_protection(aks):
-    aks.write(stack(POOLS, kubernetesVersion="1.37"))
-    assert 'deploy "1.36" first' in aks.up(status=1)
+    aks.write(stack(POOLS, kubernetesVersion="1.38"))
+    assert 'deploy "1.37" first' in aks.up(status=1)
     assert "protected" in aks.pulumi("destroy", "--yes", status=1)
     assert aks.cluster.get("/api/v1/namespaces/default/configmaps/note")

@@ -19,6 +19,11 @@ def gpus(variant, **keys):
     return config({"cpu": pool(), "gpu": pool(card=T4, vms=True, gpu={"variant": variant})}, **keys)
 
 
+def split(for_vms, for_pods):
+    pods = pool(nodes=for_pods, card=T4, gpu={"variant": "container"})
+    return config({"vms": pool(nodes=for_vms, card=T4, gpu={"variant": "default"}), "pods": pods})
+
+
 def sliced(layout):
     infer = APP | {"replicas": 2, "resources": {"nvidia.com/gpu": 1}}
     return config(
@@ -74,6 +79,14 @@ def sliced(layout):
             DISRUPTIVE,
             "16 more vCPUs in standardDSv5Family",
         ),
+        (split(["a", "b"], ["c"]), split(["a"], ["b", "c"]), DESTRUCTIVE, "b leaves the pool vms"),
+        (
+            on_aks(cluster={"registry": {"name": "owned"}}),
+            on_aks(cluster={"registry": {"name": "owned", "resourceGroup": "g"}}),
+            DESTRUCTIVE,
+            "images",
+        ),
+        (config({"p": pool(nodes=["a"])}), config({"p": pool(1)}), DISRUPTIVE, "loses its labels"),
         (on_aks({"p": D4}), on_aks(), DISRUPTIVE, "removed"),
         (gpus("container"), gpus("default"), DISRUPTIVE, "withdraws nvidia.com/gpu"),
         (sliced("all-7g.80gb"), sliced("all-1g.10gb"), DISRUPTIVE, "smoke test"),

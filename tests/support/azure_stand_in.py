@@ -133,11 +133,16 @@ class Azure(provider_pb2_grpc.ResourceProviderServicer):
                 "subscriptionId": "0000",
                 "tenantId": "tenant",
             }
-        elif f"{SUBSCRIPTION}/cluster" in json.loads(self.file.read_text()):
+        elif not (cluster := json.loads(self.file.read_text()).get(f"{SUBSCRIPTION}/cluster")):
+            context.abort(grpc.StatusCode.NOT_FOUND, "the cluster does not exist yet")
+        elif request.tok.endswith("getManagedCluster"):
+            profiles = [
+                {key: pool[key] for key in ("name", "vmSize")} for pool in cluster["agentPoolProfiles"]
+            ]
+            answer = {"kubernetesVersion": cluster["kubernetesVersion"], "agentPoolProfiles": profiles}
+        else:
             issued = Path(os.environ["FAKE_AZURE_KUBECONFIG"]).read_bytes()
             answer = {"kubeconfigs": [{"name": "clusterUser", "value": base64.b64encode(issued).decode()}]}
-        else:
-            context.abort(grpc.StatusCode.NOT_FOUND, "the cluster does not exist yet")
         return proto.InvokeResponse(**{"return": struct(answer)})
 
 
