@@ -1,7 +1,9 @@
 """Speed, as ratios of commands that take turns in one run. Fails if a ratio is over its target."""
 
+import compileall
 import json
 import os
+import re
 import shutil
 import statistics
 import subprocess
@@ -93,6 +95,8 @@ def project_in(sandbox, name, tools, program=None):
 
 
 def main(scratch):
+    # An installed package has its bytecode, even where PYTHONDONTWRITEBYTECODE is set.
+    compileall.compile_dir(ROOT, rx=re.compile(r"/\.venv/"), quiet=2)
     tools, nodes = install(), nodes_for(make_plan(read_stack(ROOT / "Pulumi.dev.yaml")))
     with Sandbox(scratch / "a").running(nodes) as first, Sandbox(scratch / "b").running(nodes) as second:
         dev, empty = project_in(first, "dev", tools), project_in(first, "empty", tools, "import pulumi\n")

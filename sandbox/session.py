@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ..kube.objects import digest, manifest, name_of, namespace_of
-from ..live.client import Cluster
+from ..live.client import Cluster, ClusterError
 from ..live.verify import Verdict, verify
 from ..plan import Plan, make_plan
 from ..spec import read_stack
@@ -41,8 +41,11 @@ def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Ver
             workspace.pulumi("up", "--yes", "--skip-preview", "--non-interactive", "--suppress-outputs") == 0
         )
         cluster = sandbox.client()
-        if deployed:
-            _run_cron_jobs(cluster)
+        try:
+            if deployed:
+                _run_cron_jobs(cluster)
+        except ClusterError as cause:
+            raise SandboxError(f"a CronJob could not be run: {cause}") from None
         return deployed, verify(
             make_plan(read_stack(workspace.folder / f"Pulumi.{plan.site.slug}.yaml")), cluster
         )
@@ -64,7 +67,7 @@ def _run_cron_jobs(cluster: Cluster) -> None:
 
 def kept_sandbox() -> Sandbox:
     """The one sandbox that `up` keeps for the current folder, or that this shell is already in."""
-    home = cache_folder() / "sandboxes"
+    home = (cache_folder() / "sandboxes").resolve()
     here = Path.cwd()
     return Sandbox(here.parent if here.parent.parent == home else home / digest(str(here)))
 

@@ -1,4 +1,5 @@
-# Can write, so it runs only the default branch's code, and treats the reports as text.
+# Can write, so it runs only the default branch's code, and never executes a report.
+# A fork can choose what its report says, as it could in a comment of its own.
 name: Comment
 
 on:

@@ -39,10 +39,11 @@ jobs:
   pulumi:
     needs: plan
     if: >-
-      github.event.pull_request.head.repo.full_name == github.repository
+      !cancelled()
+      && github.event.pull_request.head.repo.full_name == github.repository
       && github.event.pull_request.user.type != 'Bot'
       && vars.PULUMI_BACKEND_URL != ''
-      && needs.plan.outputs.stacks != '[]'
+      && startsWith(needs.plan.outputs.stacks, '["')
     runs-on: ubuntu-24.04
     timeout-minutes: 20
     strategy:
