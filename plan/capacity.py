@@ -16,6 +16,7 @@ from .demands import Demand
 from .site import Site
 
 NOW, AFTER_SCALING = "now", "after scaling up"
+_MOST_ROUNDS = 10
 
 
 @dataclass
@@ -41,23 +42,31 @@ def capacity_of(site: Site, fleet: Fleet, reach: Mapping[Demand, Sequence[NodeGr
         if demand.pod.lifetime is Lifetime.JOB and demand.bundle.component != "PoolReadiness":
             batches.setdefault((demand.subject, demand.batch), {})[demand.pod] = groups
 
-    base = pack(services, fleet.free)
-    capacity = Capacity(findings=list(_findings(site, base, owners)))
+    capacity = Capacity()
     capacity.fits = {
         demand.pod: NOW if any(g.present for g in groups) else AFTER_SCALING
         for demand, groups in reach.items()
     }
+    base = pack(services, fleet.free)
+    # One shortage can hide another, so the pods at fault are set aside and the rest tried again.
+    for _ in range(_MOST_ROUNDS):
+        capacity.findings += _findings(site, base, owners)
+        if not base.shortfalls:
+            break
+        for blamed in [_by_blame(shortfall, owners)[0] for shortfall in base.shortfalls]:
+            services.pop(blamed, None)
+            capacity.fits.pop(blamed, None)
+        base = pack(services, fleet.free)
     _note(capacity, base, services)
     _tally(capacity, fleet, base.layout)
 
-    crowded = {group for shortfall in base.shortfalls for group in shortfall.groups}
     for jobs in batches.values():
         scope = frozenset(group for groups in jobs.values() for group in groups)
         beside = base.layout.within(scope)
         if all(beside.place(pod, groups) for pod, groups in jobs.items() if pod.replicas):
             packing = Packing(beside)
         elif shortfall := refute(
-            [*jobs, *(() if crowded & scope else (p for p, g in services.items() if scope.issuperset(g)))],
+            [*jobs, *(pod for pod, groups in services.items() if scope.issuperset(groups))],
             scope,
             fleet.free,
         ):
@@ -68,8 +77,7 @@ def capacity_of(site: Site, fleet: Fleet, reach: Mapping[Demand, Sequence[NodeGr
             )
         else:
             packing = Packing(beside, undecided=list(jobs))
-        if packing.shortfalls or base.fits:
-            capacity.findings += _findings(site, packing, owners, next(iter(jobs)))
+        capacity.findings += _findings(site, packing, owners, next(iter(jobs)))
         _note(capacity, packing, jobs)
     return capacity
 
@@ -95,18 +103,21 @@ def _tally(capacity: Capacity, fleet: Fleet, layout: Layout) -> None:
             capacity.requested[run.group.pool].update(taken)
 
 
+def _by_blame(shortfall: Shortfall, owners: Mapping[Pod, Demand], job: Pod | None = None) -> list[Pod]:
+    """The Job being tried, then the user's largest workloads, then add-ons."""
+
+    def innocence(pod: Pod) -> tuple[bool, bool, int]:
+        wanted = pod.requests.get(shortfall.resource or "cpu", 0) * pod.replicas
+        return pod is not job, owners[pod].subject.startswith("addons."), -wanted
+
+    return sorted(shortfall.pods, key=innocence)
+
+
 def _findings(
     site: Site, packing: Packing, owners: Mapping[Pod, Demand], job: Pod | None = None
 ) -> Iterator[Finding]:
     for shortfall in packing.shortfalls:
-        pods = sorted(
-            shortfall.pods,
-            key=lambda pod: (
-                pod is not job,
-                owners[pod].subject.startswith("addons."),
-                -pod.requests.get(shortfall.resource or "cpu", 0) * pod.replicas,
-            ),
-        )
+        pods = _by_blame(shortfall, owners, job)
         blamed = owners[pods[0]]
         yield blamed.source.at(
             error("no-capacity", blamed.subject, _shortage(shortfall, pods), _more_room(site, shortfall))
@@ -126,7 +137,9 @@ def _findings(
 def _shortage(shortfall: Shortfall, pods: Sequence[Pod]) -> str:
     _, groups, resource, wanted, available, size = shortfall
     where = listed(sorted({group.pool for group in groups}))
-    if resource and size:
+    if not any(group.most for group in groups):
+        count = "no node is there: the pool is empty, or has none in the zone that is selected"
+    elif resource and size:
         count = (
             f"{wanted} pods need {show(resource, size)} {resource} or more each, "
             f"and the nodes have room for {available} such pods"
@@ -169,4 +182,5 @@ def _more_room(site: Site, shortfall: Shortfall) -> str:
         if pool.spec.nodes
         else f"raise {pool.path}.{key} to {pool.most + more} or more"
     )
-    return f"{grow}, or ask for fewer replicas or less of {shortfall.resource or 'each'}"
+    less = f" or less {shortfall.resource}" if shortfall.resource not in (None, "pods") else ""
+    return f"{grow}, or ask for fewer replicas{less}" if nodes else grow
