@@ -32,7 +32,9 @@ _DERIVED = (
     "kubernetes.io",
     "k8s.io",
 )
+_REPLICAS = "nvidia.com/gpu.replicas"
 _CLOUD_LABELS = ("agentpool", "accelerator", "storageprofile", "storagetier", "cpumanager")
+_TELLING = (labels.HYPERVISOR, labels.GPU_WORKLOAD, labels.MIG_CONFIG, labels.VGPU_CONFIG, _REPLICAS)
 _VIRTUALIZATION = ("feature.node.kubernetes.io/cpu-cpuid.VMX", "feature.node.kubernetes.io/cpu-cpuid.SVM")
 
 
@@ -64,15 +66,31 @@ def snapshot_of(file: Path | None, context: str | None, kubeconfig: str | None) 
 def pools_of(nodes: Iterable[Json]) -> tuple[Json, list[Finding]]:
     """Nodes that would be described alike make one pool."""
     alike: dict[tuple[str | None, str], list[Json]] = {}
+    findings: list[Finding] = []
     for node in sorted(nodes, key=name_of):
         own = labels_of(node)
+        if own.get(names.OS, "linux") != "linux":
+            findings.append(
+                warning(
+                    "node-mismatch",
+                    "pools",
+                    f"{name_of(node)} is left out: pools are Linux only",
+                    "nothing, unless you need it",
+                )
+            )
+            continue
         name = next((own[key] for key in (labels.POOL, *_CLOUD_POOL_LABELS) if key in own), None)
         alike.setdefault(
-            (name, repr(_hardware(node)) + ("" if labels.POOL in own else repr(_taints(node)))), []
+            (
+                name,
+                repr(
+                    (_hardware(node), [own.get(key) for key in _TELLING], labels.POOL in own or _taints(node))
+                ),
+            ),
+            [],
         ).append(node)
 
     pools: Json = {}
-    findings: list[Finding] = []
     taken: Counter[str] = Counter()
     for (name, _), members in alike.items():
         pool = _pool(members)
@@ -96,9 +114,11 @@ def _pool(nodes: Sequence[Json]) -> Json:
     cpus, spot = least["cpu"] / quantity.UNIT, str(labels.SPOT) in taints
     variant = next(
         (v for v in VARIANTS.values() if v.workload == first.get(labels.GPU_WORKLOAD)),
-        CONTAINER if least.get(labels.GPU) else None,
+        CONTAINER
+        if any(n and key.startswith((labels.GPU, "nvidia.com/mig-")) for key, n in least.items())
+        else None,
     )
-    slices = first.get(labels.SHARING_CONFIG, "").removeprefix("time-slices-")
+    slices = first.get(_REPLICAS) or first.get(labels.SHARING_CONFIG, "").removeprefix("time-slices-")
     machine = {
         "cpus": int(cpus) if cpus.is_integer() else cpus,
         "memory": quantity.exact("memory", least["memory"] // quantity.MI * quantity.MI),
@@ -114,7 +134,7 @@ def _pool(nodes: Sequence[Json]) -> Json:
         gpu=filled(
             variant=variant.name if variant else None,
             mig=mig if (mig := shared.get(labels.MIG_CONFIG)) != "all-disabled" else None,
-            timeSlices=int(slices) if slices.isdecimal() else None,
+            timeSlices=int(slices) if slices.isdecimal() and int(slices) > 1 else None,
             vgpuProfile=shared.get(labels.VGPU_CONFIG),
         )
         if "gpus" in _hardware(nodes[0])[1]
@@ -187,9 +207,11 @@ def _card(own: Mapping[str, str], room: Mapping[str, int]) -> tuple[str, int]:
         key=lambda card: (len(words(card.model) & product), -len(words(card.model) - product)),
         default=None,
     )
-    return best.pci_id if best else "10DE:0000", int(own.get("nvidia.com/gpu.count", 0)) or room.get(
-        labels.GPU, 0
-    ) // quantity.UNIT
+    count = int(own.get("nvidia.com/gpu.count", 0)) or room.get(labels.GPU, 0) // quantity.UNIT
+    # Under the single strategy, discovery counts MIG slices as GPUs.
+    if best and "mig" in product and (layout := best.mig_layouts().get(own.get(labels.MIG_CONFIG, ""))):
+        count = max(1, count // sum(layout.values()))
+    return best.pci_id if best else "10DE:0000", count
 
 
 def _doubts(path: str, pool: Json, nodes: Sequence[Json]) -> Iterator[Finding]:

@@ -166,3 +166,18 @@ def test_a_snapshot_of_a_cluster_that_hardpoint_never_touched():
     }
     assert [finding.path for finding in findings] == ["pools.gpu.machine.gpus.pciId"]
     passing(config(json.loads(json.dumps(pools))))
+
+
+def test_a_snapshot_sees_through_mig_and_time_slicing():
+    labels = {
+        "gpu.product": "NVIDIA-A100-SXM4-40GB-MIG-1g.5gb",
+        "gpu.count": "14",
+        "mig.config": "all-1g.5gb",
+        "gpu.replicas": "2",
+    }
+    sliced = node(
+        "g", {f"nvidia.com/{key}": value for key, value in labels.items()}, **{"nvidia.com/gpu": "28"}
+    )
+    pools, findings = pools_of([sliced, node("w", {"kubernetes.io/os": "windows"})])
+    assert passing(config(pools)).supply.devices("gpu") == {"nvidia.com/gpu": 28}
+    assert list(pools) == ["gpu"] and "w is left out" in findings[0].message
