@@ -10,6 +10,8 @@ INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 OS = "kubernetes.io/os"
 REGION = "topology.kubernetes.io/region"
 ZONE = "topology.kubernetes.io/zone"
+BETA = {key: f"beta.{key}" for key in (OS, ARCH)}
+"""Kubelets still set these twins, and older charts select on them."""
 
 _DNS_LABEL = re.compile(r"[a-z0-9]([-a-z0-9]{0,61}[a-z0-9])?")
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([-\w.]{0,61}[A-Za-z0-9])?", re.ASCII)

@@ -94,6 +94,8 @@ class Pod:
 def pod_of(obj: Json, admission: Admission) -> Pod:
     """Read a built-in kind that makes pods. Raises ValueError for a malformed one."""
     template = pod_template(obj)
+    if template is not obj and (astray := obj["spec"].keys() & {"nodeSelector", "tolerations", "affinity"}):
+        raise ValueError(f"spec.{min(astray)} belongs in the pod template's spec")
     spec = read_pod_spec(_with_runtime_class(template["spec"], admission))
     labels = {key: str(value) for key, value in dig(template, "metadata", "labels", default={}).items()}
     lifetime, requests = _lifetime(obj["kind"], spec), effective_requests(spec)

@@ -1,8 +1,10 @@
 """The part of a pod spec that scheduling reads, so that a malformed one is named, not guessed at."""
 
+from difflib import get_close_matches
+from functools import cache
 from typing import Annotated, Any, Literal, Required
 
-from pydantic import BeforeValidator, Field, TypeAdapter
+from pydantic import BeforeValidator, Field, TypeAdapter, with_config
 from typing_extensions import TypedDict
 
 from ..kube import quantity
@@ -10,9 +12,11 @@ from ..kube import quantity
 Amounts = dict[str, Annotated[int, BeforeValidator(lambda value: quantity.parse(str(value)))]]
 
 
+@with_config(extra="forbid")
 class Resources(TypedDict, total=False):
     requests: Amounts
     limits: Amounts
+    claims: list[Any]
 
 
 class Port(TypedDict, total=False):
@@ -100,9 +104,32 @@ class PodSpec(TypedDict, total=False):
 _POD_SPEC = TypeAdapter(PodSpec)
 
 
-def read_pod_spec(spec: Any) -> PodSpec:
-    """Raises pydantic's ValidationError. As for the API server, a null is the same as nothing."""
-    return _POD_SPEC.validate_python(_without_nulls(spec))
+def read_pod_spec(written: Any) -> PodSpec:
+    """Raises ValueError for what the API server would refuse or drop. A null is the same as nothing."""
+    spec = _POD_SPEC.validate_python(_without_nulls(written))
+    for key in written.keys() - spec.keys():
+        if written[key] is not None and (meant := _misspelt(key)):
+            raise ValueError(f"a pod spec has no {key}; did you mean {meant}?")
+    for container in (*spec.get("initContainers", ()), *spec["containers"]):
+        _check_resources(container.get("resources", {}))
+    if any(entry.get("operator") == "Exists" and entry.get("value") for entry in spec.get("tolerations", ())):
+        raise ValueError("a toleration with Exists takes no value")
+    return spec
+
+
+@cache
+def _misspelt(key: str) -> str | None:
+    known = {name.lower(): name for name in PodSpec.__annotations__}
+    return next((known[name] for name in get_close_matches(key.lower(), known, 1, 0.9)), None)
+
+
+def _check_resources(resources: Resources) -> None:
+    requests, limits = resources.get("requests", {}), resources.get("limits", {})
+    for name, amount in (limits | requests).items():
+        if amount > limits.get(name, amount):
+            raise ValueError(f"the request for {name} is above its limit")
+        if quantity.is_device(name) and (amount != limits.get(name) or amount % quantity.UNIT):
+            raise ValueError(f"{name} needs a whole limit, and a request equal to it or none")
 
 
 def _without_nulls(tree: Any) -> Any:

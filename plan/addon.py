@@ -26,6 +26,8 @@ class Addon:
     """The planner of each workload kind that it brings."""
     hint: Callable[[Shape, str], Hint | None] = lambda pool, key: None
     """Why a pool lacks one of its devices or labels."""
+    inspect: Callable[[Json, str], Iterable[Finding]] = lambda obj, path: ()
+    """What its webhook would reject, or its operator ignore, in an object that it reads."""
     review: Callable[[Site, Landing], Iterable[Finding]] = lambda site, landing: ()
     """Faults that the scheduler would not notice."""
     smoke_test: Callable[[Site, Shape, Mapping[str, int], str], Iterable[Json]] = lambda *_: ()

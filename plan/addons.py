@@ -7,10 +7,11 @@ import yaml
 from pydantic.alias_generators import to_snake
 
 from ..spec.addon import Addon as Settings
-from ..spec.findings import error, listed, warning
+from ..spec.findings import Finding, Refused, error, listed, warning
 from . import feast, gpu_operator, grove, hyperlight, k6, kubevirt, mnnvl
 from .addon import Addon
 from .bundle import CHECK, Bundle, Hint
+from .manifests import Written, guarded
 from .site import Site
 
 ADDONS = (
@@ -58,6 +59,26 @@ def addon_bundles(site: Site, workloads: Sequence[Bundle]) -> Iterator[Bundle]:
             yield _disabled(bundle, pools, sorted({subject for subject, _ in users}))
         else:
             yield bundle
+
+
+def inspections(bundles: Sequence[Bundle]) -> Iterator[Finding]:
+    for bundle in bundles:
+        for entry in (
+            Written(r.inputs, r.origin)
+            for r in bundle.resources
+            if r.is_object and "." in r.inputs["apiVersion"]
+        ):
+            try:
+                with guarded(entry, bundle.subject):
+                    found = [
+                        f
+                        for addon in ADDONS
+                        if addon.reads(entry.obj)
+                        for f in addon.inspect(entry.obj, bundle.subject)
+                    ]
+                yield from map(entry.at, found)
+            except Refused as malformed:
+                yield from malformed.findings
 
 
 def _external(bundle: Bundle) -> Bundle:

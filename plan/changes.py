@@ -170,6 +170,11 @@ def _pool_changes(
     if new is None:
         return
 
+    if old.vms and (evicting := sorted(set(new.evicting) - set(old.evicting))):
+        summary = f"the pool {name} gains the taint {listed(evicting)}, which evicts its running VMs"
+        yield _destructive(
+            deployed, "evict-vms", f"{path}.taints", evicting, summary, "stop its VMs, or use NoSchedule"
+        )
     differences = listed(_differences(old.fixed, new.fixed))
     if differences and old.inline:
         advice = "undo it, and add a second pool with role: system and the new settings"

@@ -59,7 +59,7 @@ def demands_of(
 ) -> tuple[list[Demand], list[Finding]]:
     """`around` are other bundles, whose objects these pods may depend on."""
     everything = [obj for bundle in (*around, *bundles) for obj in bundle.objects()]
-    peers = {obj["kind"]: obj for obj in everything}
+    peers = {key: obj for obj in everything for key in (obj["kind"], name_of(obj))}
     cluster = site.stack.cluster
     admission = Admission(
         (RUNTIME_CLASSES if site.on_aks else {})
@@ -102,7 +102,17 @@ def _unknown_kind(entry: Written, path: str) -> Iterator[Finding]:
         yield unchecked(
             "not-modelled", path, message, "prove its largest size by setting replicas to maxReplicas"
         )
-    elif any(pod_specs_in(entry.obj)):
+    elif entry.obj["kind"] in ("LimitRange", "ResourceQuota"):
+        yield unchecked(
+            "not-modelled",
+            path,
+            f"{entry.title} may change or refuse pods' requests",
+            "give every pod its own requests",
+        )
+    elif any(pod_specs_in(entry.obj)) or entry.obj["kind"] in (
+        "VirtualMachineInstanceReplicaSet",
+        "VirtualMachinePool",
+    ):
         message = f"{entry.title} holds a pod spec, but how many pods it makes, and where, is not known"
         yield unchecked("unknown-kind", path, message, "run `hardpoint check` on the pods that it makes")
 

@@ -1,15 +1,16 @@
 """The Feast operator, and the `featureStore` workload."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ..kube.names import version_of
-from ..kube.objects import Json, controller, filled, group_kind, manifest
+from ..kube.objects import Json, controller, dig, filled, group_kind, manifest
 from ..kube.taints import tolerating
 from ..spec import Feast, FeatureStore
-from ..spec.findings import Refused, error, warning
+from ..spec.findings import Finding, Refused, error, warning
 from . import pins
 from .addon import Addon
 from .bundle import Bundle, Stage, submitted
+from .demands import Landing
 from .installs import install_findings, pull_secret, remote_manifest
 from .labels import MANAGED_BY
 from .operators import feast as operator
@@ -39,7 +40,10 @@ def _bundle(site: Site, _: Sequence[Json]) -> Bundle:
     settings = site.stack.addons.feast or Feast()
     pod = modelled_pod(
         _image(site, "feast-operator"),
-        {"tolerations": tolerating(site.operator_taints)},
+        {
+            "tolerations": tolerating(site.operator_taints),
+            "env": [{"name": operator.RUNNER, "value": _kubectl(site)}],
+        },
         requests("10m", "64Mi"),
     )
     return Bundle(
@@ -47,10 +51,10 @@ def _bundle(site: Site, _: Sequence[Json]) -> Bundle:
         "feast",
         "addons.feast",
         [
-            remote_manifest(site, settings, pins.FEAST, "feast", {"RELATED_IMAGE_CRON_JOB": _kubectl(site)}),
+            remote_manifest(site, settings, pins.FEAST, "feast", {operator.RUNNER: _kubectl(site)}),
             *pull_secret(site, operator.NAMESPACE),
         ],
-        [controller("Deployment", "feast-operator-controller-manager", operator.NAMESPACE, pod)],
+        [controller("Deployment", operator.MANAGER, operator.NAMESPACE, pod)],
         findings=list(install_findings(site, "feast", settings, pins.FEAST)),
     )
 
@@ -141,9 +145,31 @@ def _placed_cron_job(
     return manifest("batch/v1", "CronJob", job["metadata"]["name"], namespace, spec=spec)
 
 
+def _inspect(store: Json, path: str) -> Iterator[Finding]:
+    if dig(store, "spec", "cronJob", "containerConfigs", "nodeSelector"):
+        message = "Feast accepts cronJob.containerConfigs.nodeSelector, and never applies it"
+        yield error(
+            "conflicting-settings",
+            path,
+            message,
+            "remove it; a featureStore workload's pool does place the job",
+        )
+
+
+def _review(site: Site, landing: Landing) -> Iterator[Finding]:
+    version = site.stack.cluster.kubernetes_version
+    for image in landing.pod.images if landing.demand.owner["kind"] == "FeatureStore" else ():
+        client = version_of(image.partition(f"{pins.KUBECTL_REPOSITORY}:")[2])
+        if client[1:] and abs(client[1] - version_of(version)[1]) > 1:
+            message = f"{image} is more than one minor version from the cluster's {version}"
+            yield warning("unsupported-version", landing.demand.subject, message, "remove cronJob.image")
+
+
 ADDON = Addon(
     "feast",
     _bundle,
     reads=lambda obj: group_kind(obj)[0] == "feast.dev",
     workloads={"featureStore": _feature_store},
+    inspect=_inspect,
+    review=_review,
 )

@@ -11,7 +11,7 @@ from . import labels, pins
 from .addon import Addon
 from .bundle import Bundle, Chain, Hint, Step, check
 from .gpu_rules import gpu_findings
-from .gpu_values import chart_values, gpu_pools, settings_of
+from .gpu_values import chart_values, gpu_pools, manages_mdevs, settings_of
 from .host_devices import kubevirt_creates_mdevs
 from .installs import install_findings, own_namespace, release
 from .operators import gpu_operator as operator
@@ -20,7 +20,24 @@ from .shapes import Shape
 from .site import Site
 
 _KEY = "gpuOperator"
-_FEATURES = ("product", "memory", "count", "family", "machine", "replicas", "compute.major", "compute.minor")
+_FEATURES = (
+    *(
+        f"gpu.{name}"
+        for name in (
+            "product",
+            "memory",
+            "count",
+            "family",
+            "machine",
+            "replicas",
+            "compute.major",
+            "compute.minor",
+        )
+    ),
+    *(f"cuda.{part}.{name}" for part in ("driver", "runtime") for name in ("major", "minor")),
+    "mig.capable",
+    "mig.strategy",
+)
 _NO_CREATOR = Hint("has nothing that creates its vGPUs", f"set addons.{_KEY}.vgpuDeviceManager.enabled: true")
 
 
@@ -33,8 +50,7 @@ def _bundle(site: Site, _: Sequence[Json]) -> Bundle:
         release(site, settings, pins.GPU_OPERATOR, "gpu-operator", operator.NAMESPACE, values),
     ]
     # The policy is never ready while a vGPU node has no mdev, and KubeVirt comes after this.
-    manages_mdevs = dig(values, "vgpuDeviceManager", "enabled")
-    if not any(pool.vgpu and (pool.by_sriov or not manages_mdevs) for pool in pools):
+    if not any(pool.vgpu and (pool.by_sriov or not manages_mdevs(site)) for pool in pools):
         resources.append(check("gpu-operator-ready", "cluster_policy", minutes=30, revision=digest(values)))
     own_version = {"version": settings.version} if settings.version else {}
     tagged = merged(dict.fromkeys(("operator", "validator"), own_version), values)
@@ -70,7 +86,7 @@ def _steps(pool: Shape, values: Json) -> list[Step]:
     found = dict.fromkeys(
         (operator.PCI_PRESENT, operator.PRESENT, *(operand.label for operand in operands)), "true"
     )
-    features = {f"nvidia.com/gpu.{feature}": AT_RUN_TIME for feature in _FEATURES}
+    features = {f"nvidia.com/{feature}": AT_RUN_TIME for feature in _FEATURES}
     features |= {labels.GPU_CLIQUE: AT_RUN_TIME} if pool.hardware.nvlink else {}
     discovery = operator.NFD_WORKER if dig(values, "nfd", "enabled", default=True) else ""
     return [Step(discovery, found), *(Step(o.daemon, features if o.key == "gfd" else {}) for o in operands)]
@@ -97,7 +113,7 @@ def _chain(site: Site, pool: Shape, values: Json) -> Chain:
         )
     elif pool.marks.get(operator.OPT_OUT) == "false":
         blocked = Hint(f"opts out of the GPU Operator with {operator.OPT_OUT}=false", "remove that label")
-    elif pool.vgpu and not dig(values, "vgpuDeviceManager", "enabled"):
+    elif pool.vgpu and not manages_mdevs(site):
         # If KubeVirt creates them, its own chain advertises them.
         devices, blocked = ({}, None) if kubevirt_creates_mdevs(site) else (devices, _NO_CREATOR)
     return Chain(pool.name, _steps(pool, values), devices, blocked)
@@ -113,7 +129,8 @@ def _hint(pool: Shape, key: str) -> Hint | None:
             f"has GPUs, but addons.{_KEY} is disabled",
             "set its mode to managed, or to external if someone else installs it",
         )
-    for_pods = key.startswith((labels.GPU, "nvidia.com/mig-"))
+    # Devices for VMs are named after the card, in capitals or hex.
+    for_pods = key.removeprefix("nvidia.com/")[:1].islower()
     if for_pods and pool.variant.for_vms:
         return Hint(
             f"has the variant {pool.variant.name}, which {pool.variant.purpose}",

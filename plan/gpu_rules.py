@@ -7,8 +7,9 @@ from ..kube.names import did_you_mean
 from ..kube.objects import Json, dig
 from ..spec.findings import Finding, error, listed, unchecked, warning
 from ..spec.gpu_operator import CONTAINER, PASSTHROUGH, VARIANTS, VGPU
+from .aks.nodes import os_release
 from .gpu_values import gpu_pools, settings_of, variants_in_use
-from .operators.gpu_operator import variant_on
+from .operators.gpu_operator import SECTIONS, variant_on
 from .shapes import Shape
 from .site import Site
 
@@ -81,6 +82,7 @@ def gpu_findings(site: Site, values: Json) -> Iterator[Finding]:
             "NVIDIA's host driver is licensed, and has no public image"
         )
         yield error("missing-key", f"{_PATH}.vgpuManager", message, "build the image, and name it here")
+    yield from _ignored_values(values)
     if CONTAINER in variants:
         yield from _driver_owner(site, values)
     if not dig(values, "nfd", "enabled", default=True):
@@ -107,6 +109,41 @@ def gpu_findings(site: Site, values: Json) -> Iterator[Finding]:
         yield from (_for_vms if pool.variant.for_vms else _for_pods)(site, pool, pool.hardware.card, values)
 
 
+def _ignored_values(values: Json) -> Iterator[Finding]:
+    """The chart has no schema, so what it does not read vanishes."""
+    for key in sorted(values.keys() - SECTIONS):
+        fix = did_you_mean(key, SECTIONS, "remove it", 1)
+        yield warning("unused-setting", f"{_PATH}.values.{key}", f"the chart does not read {key}", fix)
+    for key in (
+        "daemonsets.nodeSelector",
+        "driver.tolerations",
+        "devicePlugin.tolerations",
+        "operator.defaultRuntime",
+    ):
+        if dig(values, *key.split(".")) is not None:
+            yield warning(
+                "unused-setting",
+                f"{_PATH}.values.{key}",
+                f"the chart does not read {key}",
+                "remove it; pools' taints are tolerated already",
+            )
+    if dig(values, "migManager", "config", "default") not in (None, "", "all-disabled"):
+        yield error(
+            "invalid-value",
+            f"{_PATH}.values.migManager",
+            "migManager.config.default takes only all-disabled",
+            "set gpu.mig on the pool",
+        )
+    sharing = dig(values, "devicePlugin", "config", default={})
+    if sharing.get("create") and not (sharing.get("name") and sharing.get("data")):
+        yield error(
+            "invalid-value",
+            f"{_PATH}.values.devicePlugin",
+            "devicePlugin.config.create needs name and data",
+            "set gpu.timeSlices on the pool",
+        )
+
+
 def _driver_owner(site: Site, values: Json) -> Iterator[Finding]:
     driver, toolkit = (dig(values, key, "enabled") for key in ("driver", "toolkit"))
     if driver != (site.gpu_driver == "operator"):
@@ -124,10 +161,12 @@ def _driver_owner(site: Site, values: Json) -> Iterator[Finding]:
             "the operator's driver does not work without its toolkit",
             "remove toolkit.enabled",
         )
-    systems = sorted({pool.os_sku for pool in gpu_pools(site) if pool.variant is CONTAINER})
+    systems = sorted(
+        {os_release(pool.os_sku, pool.version) for pool in gpu_pools(site) if pool.variant is CONTAINER}
+    )
     if site.on_aks and driver and len(systems) > 1:
         message = f"the operator installs the driver for one OS only, and the GPU pools run {listed(systems)}"
-        yield error("gpu-driver", f"{_PATH}.driver", message, "give them one osSku")
+        yield error("gpu-driver", f"{_PATH}.driver", message, "give them one osSku and Kubernetes version")
 
 
 def _for_pods(site: Site, pool: Shape, card: Gpu, values: Json) -> Iterator[Finding]:

@@ -2,7 +2,7 @@
 
 import json
 
-from ..kube.objects import Json, filled, merged
+from ..kube.objects import Json, dig, filled, merged
 from ..kube.taints import tolerating
 from ..spec import GpuOperator
 from ..spec.gpu_operator import CONTAINER, PASSTHROUGH, VGPU, Variant
@@ -26,6 +26,14 @@ def variants_in_use(site: Site) -> set[Variant]:
     named = site.stack.addons.gpu_operator
     idle = {default_variant(site.stack)} if named and named.mode != "disabled" else set()
     return {pool.variant for pool in site.pools.values() if pool.variant} or idle
+
+
+def manages_mdevs(site: Site) -> bool:
+    """Whether NVIDIA's device manager is on, by its own key or by a chart value."""
+    settings = settings_of(site)
+    return bool(
+        dig(settings.values, "vgpuDeviceManager", "enabled", default=settings.vgpu_device_manager.enabled)
+    )
 
 
 def chart_values(site: Site) -> Json:

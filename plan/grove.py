@@ -1,5 +1,6 @@
 """Grove, and the `podCliqueSet` workload."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -7,11 +8,10 @@ from ..kube.names import did_you_mean, is_dns_label
 from ..kube.objects import Json, dig, filled, group_kind, manifest, merged, name_of
 from ..kube.taints import tolerating
 from ..spec import Grove, PodCliqueSet
-from ..spec.findings import Finding, Refused, error, warning
+from ..spec.findings import Finding, error, warning
 from . import labels, pins
 from .addon import Addon
 from .bundle import Bundle, revised, submitted
-from .demands import Landing
 from .installs import install_findings, own_namespace, release
 from .operators import grove as operator
 from .operators.mnnvl import in_one_clique
@@ -45,6 +45,9 @@ def _bundle(site: Site, sets: Sequence[Json]) -> Bundle:
         findings.append(
             error("conflicting-settings", "addons.grove.values.config", message, "remove that value")
         )
+    if nvlink and re.fullmatch(r"v?0\.1\.0-alpha\.[0-8]\b.*", settings.version or ""):
+        message = f"Grove {settings.version} does not read {operator.GROUP}, which came in alpha.9"
+        findings.append(error("unsupported-version", "addons.grove.version", message, "remove version"))
     if site.pull_secrets:
         message = "Grove's chart takes no pull secrets"
         findings.append(
@@ -93,8 +96,6 @@ def _set_workload(site: Site, name: str, spec: PodCliqueSet) -> Bundle:
         annotations=annotations(spec.mnnvl) | ready,
         spec=body,
     )
-    if faults := list(admission_faults(pcs, path)):
-        raise Refused(*faults)
 
     # Grove injects the claim, but does not keep a domain's pods on one fabric.
     for entry in cliques:
@@ -138,6 +139,9 @@ def admission_faults(pcs: Json, path: str) -> Iterator[Finding]:
         [clique["name"] for clique in cliques],
         [name for group in groups for name in group["cliqueNames"]],
     )
+    if "replicas" not in pcs["spec"]:
+        message = f"PodCliqueSet {name_of(pcs)} gives no replicas, which Grove takes for 0"
+        yield warning("grove-admission", path, message, "add spec.replicas")
     for name in dict.fromkeys(grouped):
         if name not in names:
             yield rejected(
@@ -183,11 +187,6 @@ def _is_set(obj: Json) -> bool:
     return group_kind(obj) == ("grove.io", "PodCliqueSet")
 
 
-def _review(site: Site, landing: Landing) -> Iterator[Finding]:
-    if _is_set(landing.demand.owner):
-        yield from admission_faults(landing.demand.owner, landing.demand.subject)
-
-
 # With NVLink on, the operator exits unless the ComputeDomain CRD is served already.
 ADDON = Addon(
     "grove",
@@ -195,5 +194,5 @@ ADDON = Addon(
     reads=_is_set,
     after=["mnnvl"],
     workloads={"podCliqueSet": _set_workload},
-    review=_review,
+    inspect=admission_faults,
 )

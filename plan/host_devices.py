@@ -11,8 +11,7 @@ from ..kube.objects import Json, filled
 from ..spec import KubeVirt
 from ..spec.findings import Finding, error, listed, warning
 from ..spec.gpu_operator import PASSTHROUGH, VGPU
-from .gpu_values import gpu_pools, variants_in_use
-from .gpu_values import settings_of as operator_settings
+from .gpu_values import gpu_pools, manages_mdevs, variants_in_use
 from .shapes import Shape
 from .site import Site
 
@@ -40,11 +39,7 @@ def serves_vms(site: Site) -> bool:
 def kubevirt_creates_mdevs(site: Site) -> bool:
     config = settings_of(site).mediated_devices_configuration
     asked = config.mediated_device_types or config.node_mediated_device_types
-    return (
-        bool(asked)
-        and config.enabled is not False
-        and not operator_settings(site).vgpu_device_manager.enabled
-    )
+    return bool(asked) and config.enabled is not False and not manages_mdevs(site)
 
 
 def vm_device(site: Site, pool: Shape) -> str | None:
@@ -79,7 +74,7 @@ def configuration(site: Site) -> Json:
     pci, mdevs = (
         ([], []) if settings.replace_defaults else (list(_pci_defaults(site)), list(_mdev_defaults(site)))
     )
-    if operator_settings(site).vgpu_device_manager.enabled:
+    if manages_mdevs(site):
         creation = {"enabled": False} | creation
     return filled(
         permittedHostDevices=filled(
@@ -87,6 +82,14 @@ def configuration(site: Site) -> Json:
             mediatedDevices=mdevs + table.get("mediatedDevices", []) if with_vgpu else None,
         ),
         mediatedDevicesConfiguration=creation if with_vgpu else None,
+    )
+
+
+def permits(site: Site, device: str) -> bool:
+    """KubeVirt checks a VM's devices against the table only if there is one."""
+    table = configuration(site).get("permittedHostDevices")
+    return not table or any(
+        entry["resourceName"] == device for entries in table.values() for entry in entries
     )
 
 
@@ -123,7 +126,7 @@ def _mdev_defaults(site: Site) -> Iterator[Json]:
             "externalResourceProvider": True,
         }
 
-    if operator_settings(site).vgpu_device_manager.enabled:
+    if manages_mdevs(site):
         usual = [
             gpu(pci_id).vgpu_profiles()[name] for pci_id, names in _DEFAULT_VGPUS.items() for name in names
         ]
@@ -159,11 +162,7 @@ def table_findings(site: Site) -> Iterator[Finding]:
             "remove it, or change the variant",
         )
 
-    if (
-        VGPU in variants
-        and operator_settings(site).vgpu_device_manager.enabled
-        and settings.was_set("mediated_devices_configuration")
-    ):
+    if VGPU in variants and manages_mdevs(site) and settings.was_set("mediated_devices_configuration"):
         message = "both KubeVirt and the vGPU device manager are told to create mdevs"
         yield warning(
             "vgpu-creation", f"{_PATH}.mediatedDevicesConfiguration", message, "keep one of the two"

@@ -111,7 +111,7 @@ def install_findings(site: Site, key: str, settings: Addon, pin: Chart | Manifes
     if source and source != STAND_IN and "://" not in source and not site.file(source).exists():
         fix = f"give a path relative to the stack file, a URL, an OCI reference or {STAND_IN}"
         yield error("unreadable-file", f"{path}.source", f"{site.file(source)} does not exist", fix)
-    if settings.version and version_of(settings.version) != version_of(pin.version):
+    if settings.version and settings.version.removeprefix("v") != pin.version.removeprefix("v"):
         message = f"the proof models {key} {pin.version}, and {settings.version} may make other pods"
         yield unchecked("not-modelled", f"{path}.version", message, "run `hardpoint check` on its manifests")
     elif pin.kubernetes:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
-from ..kube.objects import Json, dig, filled, group_kind, manifest, merged
+from ..kube.names import version_of
+from ..kube.objects import Json, dig, filled, group_kind, manifest, merged, name_of
 from ..kube.taints import tolerating
 from ..spec import K6, K6LoadZone, K6TestRun
 from ..spec.findings import Finding, Refused, error, listed, unchecked, warning
@@ -25,7 +26,7 @@ _LARGEST_SCRIPT = 2**20
 _LONGEST_NAME = 63 - len("-initializer")
 
 
-def _bundle(site: Site, _: Sequence[Json]) -> Bundle:
+def _bundle(site: Site, objects: Sequence[Json]) -> Bundle:
     settings = site.stack.addons.k6 or K6()
     registry = site.image(pins.K6_CONTROLLER).partition("/grafana/")[0] if site.mirror else None
     image = filled(registry=registry, pullSecrets=site.pull_secret_refs)
@@ -36,6 +37,13 @@ def _bundle(site: Site, _: Sequence[Json]) -> Bundle:
     )
     values = merged(ours, settings.values)
     findings = list(install_findings(site, "k6", settings, pins.K6_OPERATOR))
+    if version_of(settings.version or pins.K6_OPERATOR.version) < (4, 3) and any(
+        dig(obj, "spec", "podTemplate") for obj in objects
+    ):
+        message = (
+            f"a load zone's tolerations and security context need the chart 4.3.0, not {settings.version}"
+        )
+        findings.append(error("unsupported-version", "addons.k6.version", message, "remove version"))
     for key in ("nodeSelector", "tolerations", "affinity"):
         if dig(values, "manager", key) is not None:
             findings.append(
@@ -182,6 +190,29 @@ def _is_k6(obj: Json) -> bool:
     return group_kind(obj)[0] == "k6.io"
 
 
+def _inspect(obj: Json, path: str) -> Iterator[Finding]:
+    if obj["kind"] != "PrivateLoadZone":
+        return
+    spec, title = obj["spec"], f"PrivateLoadZone {name_of(obj)}"
+    misplaced = {
+        "tolerations": "podTemplate.spec.tolerations",
+        "podTemplate.spec.nodeSelector": "nodeSelector",
+        "podTemplate.spec.affinity": "nodeSelector",
+    }
+    for key, instead in misplaced.items():
+        if dig(spec, *key.split(".")):
+            yield error(
+                "invalid-manifest", path, f"{title}: the operator has no spec.{key}", f"use spec.{instead}"
+            )
+    if not {"cpu", "memory"} <= dig(spec, "resources", "limits", default={}).keys():
+        yield error(
+            "invalid-manifest",
+            path,
+            f"{title} needs both a cpu and a memory limit",
+            "add them to spec.resources.limits",
+        )
+
+
 def _review(site: Site, landing: Landing) -> Iterator[Finding]:
     spot = [name for name in landing.pools if site.pools[name].spec.spot]
     if spot and _is_k6(landing.demand.owner) and landing.pod.labels.get("runner"):
@@ -193,5 +224,10 @@ def _review(site: Site, landing: Landing) -> Iterator[Finding]:
 
 
 ADDON = Addon(
-    "k6", _bundle, reads=_is_k6, workloads={"k6TestRun": _test_run, "k6LoadZone": _load_zone}, review=_review
+    "k6",
+    _bundle,
+    reads=_is_k6,
+    workloads={"k6TestRun": _test_run, "k6LoadZone": _load_zone},
+    inspect=_inspect,
+    review=_review,
 )

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from ..kube.names import ARCH, OS, version_of
-from ..kube.objects import Json, controller, dig, digest, filled, group_kind, manifest
-from ..kube.taints import tolerating
+from ..kube.names import ARCH, HOSTNAME, OS, version_of
+from ..kube.objects import Json, controller, dig, digest, filled, group_kind, manifest, name_of
+from ..kube.taints import Toleration, tolerating
 from ..spec import Vm
-from ..spec.findings import Finding, Refused, error, listed, warning
+from ..spec.findings import Finding, Refused, error, listed, unchecked, warning
 from . import host_devices, labels, pins
 from .addon import Addon
 from .bundle import Bundle, Chain, Hint, Step, check, submitted
@@ -68,6 +68,12 @@ def _release(site: Site) -> tuple[int, ...]:
 def _kubevirt(site: Site, pools: Sequence[Shape]) -> Json:
     settings, recent = settings_of(site), _release(site) >= (1, 9)
     gates = list(dict.fromkeys([*settings.feature_gates, *[GATE] * host_devices.serves_vms(site)]))
+    devices = host_devices.configuration(site)
+    if (
+        _release(site) < (1, 8)
+        and devices.get("mediatedDevicesConfiguration", {}).pop("enabled", None) is False
+    ):
+        gates.append("DisableMDEVConfiguration")
     # From 1.9 ImageVolume is on, and breaks container disks before Kubernetes 1.35.
     too_old = any(version_of(pool.version) < (1, 35) for pool in site.pools.values())
     developer = filled(
@@ -91,7 +97,7 @@ def _kubevirt(site: Site, pools: Sequence[Shape]) -> Json:
         configuration=filled(
             developerConfiguration=developer,
             virtTemplateDeployment={"enabled": False} if recent else None,
-            **host_devices.configuration(site),
+            **devices,
         ),
     )
     return manifest("kubevirt.io/v1", "KubeVirt", "kubevirt", operator.NAMESPACE, spec=spec)
@@ -150,14 +156,36 @@ def _virtual_machine(
     )
 
 
+def _likely_hosts(pools: Sequence[Shape], placed: Json) -> list[Shape]:
+    """Which pools give a VM its architecture and its GPU's name. The proof decides whether it lands."""
+    selector, tolerations = (
+        placed.get("nodeSelector", {}),
+        list(map(Toleration.of, placed.get("tolerations", ()))),
+    )
+
+    def is_selected(pool: Shape) -> bool:
+        known = pool.nodes().labels
+        named = selector.get(HOSTNAME) in (None, *pool.spec.nodes) or not pool.spec.nodes
+        # A label that no pool has yet may come from a zone or an add-on.
+        keys = [key for key in selector if any(key in other.nodes().labels for other in pools)]
+        return named and all(known.get(key) == selector[key] for key in keys)
+
+    selected = list(filter(is_selected, pools))
+    open_to_it = [
+        p
+        for p in selected
+        if all(any(t.tolerates(taint) for t in tolerations) for taint in p.taints if taint.blocks)
+    ]
+    return open_to_it or selected
+
+
 def _vm_workload(site: Site, name: str, spec: Vm) -> Bundle:
     path = f"workloads.{name}"
     pool = pool_named(site, spec.pool, path)
     placed = placement(spec, pool, path)
-    selected = [
-        p for p in site.pools.values() if placed.get("nodeSelector", {}).items() <= p.nodes().labels.items()
-    ]
-    hosts = [p for p in selected if p.runs_vms and (not spec.gpus or vm_device(site, p))]
+    hosts = _likely_hosts(
+        [p for p in site.pools.values() if p.runs_vms and (not spec.gpus or vm_device(site, p))], placed
+    )
     devices = sorted({str(vm_device(site, host)) for host in hosts}) if spec.gpus else []
     if spec.gpus and not devices:
         has = (
@@ -202,14 +230,26 @@ def _hint(pool: Shape, key: str) -> Hint | None:
     return None
 
 
+def _inspect(vm: Json, path: str) -> Iterator[Finding]:
+    if vm["kind"] in ("VirtualMachine", "VirtualMachineInstance"):
+        sized_by = {
+            "an instancetype": vm["spec"].get("instancetype"),
+            "huge pages": dig(operator.instance_of(vm), "domain", "memory", "hugepages"),
+        }
+        for what in (what for what, used in sized_by.items() if used):
+            message = f"the VM {name_of(vm)} uses {what}, which the proof does not model"
+            yield unchecked(
+                "not-modelled", path, message, "`hardpoint verify` shows whether it was scheduled"
+            )
+
+
 def _review(site: Site, landing: Landing) -> Iterator[Finding]:
     vm, path = landing.demand.owner, landing.demand.subject
     if group_kind(vm) not in (("kubevirt.io", "VirtualMachine"), ("kubevirt.io", "VirtualMachineInstance")):
         return
-    table = host_devices.configuration(site).get("permittedHostDevices")
-    permitted = {entry["resourceName"] for entries in (table or {}).values() for entry in entries}
-    # KubeVirt checks the table only if there is one, and the gate only for hostDevices.
-    for device in sorted(set(operator.host_devices(vm)) - permitted) if table else ():
+    for device in sorted(
+        {name for name in operator.host_devices(vm) if not host_devices.permits(site, name)}
+    ):
         message = (
             f"{landing.pod.name} would never be made: {device} is not in KubeVirt's permittedHostDevices"
         )
@@ -251,6 +291,7 @@ ADDON = Addon(
     after=["gpu-operator"],
     workloads={"vm": _vm_workload},
     hint=_hint,
+    inspect=_inspect,
     review=_review,
     smoke_test=_smoke_test,
 )

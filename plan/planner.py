@@ -5,13 +5,13 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any
 
-from ..kube.objects import Json
+from ..kube.objects import Json, containers_of, pod_specs_in
 from ..kube.quantity import exact
 from ..placement.pods import Lifetime
 from ..spec import Stack, StackFile, Waiver
 from ..spec.findings import Finding, Refused, error, errors, listed, warning, worst_first
 from ..spec.stack import K6_TOKEN
-from .addons import ADDONS, addon_bundles
+from .addons import ADDONS, addon_bundles, inspections
 from .aks.cluster import azure_bundles
 from .aks.rules import aks_findings
 from .bundle import CHECK, Bundle, Secret, identity, masked
@@ -82,7 +82,11 @@ class Plan:
         ]
 
     def images(self) -> list[str]:
-        return sorted({image for landing in self.proof.landings for image in landing.pod.images})
+        written = pod_specs_in(
+            [obj for bundle in self.bundles if bundle.component == "Workload" for obj in bundle.objects()]
+        )
+        named = {str(c["image"]) for pod in written for c in containers_of(pod) if c.get("image")}
+        return sorted(named | {image for landing in self.proof.landings for image in landing.pod.images})
 
     def pool_outputs(self) -> Json:
         """What another stack needs to put a pod on each pool."""
@@ -137,6 +141,7 @@ def make_plan(stack: Stack | StackFile, guests: Sequence[Bundle] = ()) -> Plan:
         *(finding for bundle in (*bundles, *guests) for finding in bundle.findings),
         *addon_faults,
         *faults,
+        *inspections([*workloads, *guests]),
         *_duplicates(bundles),
         *supply.findings,
         *proof.findings,

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from ..kube.names import ARCH, OS
+from ..kube.names import ARCH, BETA
 from ..kube.quantity import GI
 from ..placement.filters import Fleet, Obstacle, Unmatched, Untolerated, evictions
 from ..placement.nodes import NodeGroup, told_apart
@@ -74,7 +74,9 @@ def _obstacles(fleet: Fleet, demand: Demand) -> dict[str, list[Obstacle]]:
 def _daemon_gaps(fleet: Fleet, demand: Demand) -> Iterator[Finding]:
     """Pools that a DaemonSet selects and still misses."""
     pod = demand.pod
-    singles_out = any(requirement.key not in (OS, ARCH) for requirement in pod.constraints.requirements())
+    singles_out = any(
+        requirement.key not in (*BETA, *BETA.values()) for requirement in pod.constraints.requirements()
+    )
     missed: dict[tuple[Obstacle, ...], list[str]] = {}
     for group in fleet.groups:
         obstacles = tuple(fleet.obstacles(pod, group))
@@ -108,11 +110,11 @@ def _architectures(site: Site, landing: Landing) -> Iterator[Finding]:
                     f"{pod.name} can land on {listed(pools)}, which is {arch}, "
                     f"and {image} is built only for {listed(built_for)}"
                 )
-                keep_off = (
-                    "name a pool"
-                    if demand.owner["kind"] == "FeatureStore"
-                    else f"add nodeSelector: {{{ARCH}: {built_for[0]}}}"
-                )
+                keep_off = f"add nodeSelector: {{{ARCH}: {built_for[0]}}}"
+                if demand.owner["kind"] == "FeatureStore":
+                    keep_off = "name a pool"
+                elif demand.subject.startswith("addons."):
+                    keep_off = f"a version of {demand.subject} that has one"
                 yield error(
                     "wrong-architecture",
                     demand.subject,

@@ -15,7 +15,8 @@ from .aks.cluster import fixed_settings
 from .aks.pools import fixed_fields, inline_pool
 from .aks.rules import quota_family
 from .bundle import Bundle
-from .labels import HYPERVISOR, REVISION
+from .host_devices import permits, vm_device
+from .labels import REVISION
 from .planner import Plan
 from .readiness import revision_of
 from .shapes import Shape
@@ -38,6 +39,8 @@ class PoolRecord(_Part):
     nodes: list[str]
     variant: str | None
     vms: bool
+    evicting: list[str]
+    """Its NoExecute taints."""
     vm_gpus: list[str]
     devices: dict[str, int]
     smoke: str
@@ -141,11 +144,10 @@ def _pool(plan: Plan, pool: Shape) -> PoolRecord:
         most=pool.most,
         nodes=pool.spec.nodes,
         variant=pool.variant.name if pool.variant else None,
-        vms=pool.runs_vms,
+        vms=pool.runs_vms and pool.most > 0,
+        evicting=[str(taint) for taint in pool.taints if taint.effect == "NoExecute"],
         vm_gpus=[
-            name
-            for name in devices
-            if for_vms and name != HYPERVISOR and "kubevirt.io/" not in name and name not in pool.spec.devices
+            name for name in devices if pool.most and name == vm_device(site, pool) and permits(site, name)
         ],
         devices=devices,
         smoke=revision_of(site, plan.supply, pool),

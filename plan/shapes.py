@@ -182,6 +182,7 @@ class Shape:
         """The nodes as they join the cluster, before any add-on runs."""
         spec, hardware, cluster = self.spec, self.hardware, self.stack.cluster
         found = {names.OS: "linux", names.ARCH: hardware.arch}
+        found |= {twin: found[key] for key, twin in names.BETA.items()}
         room: Mapping[str, int] = {"cpu": hardware.cpu, "memory": hardware.memory}
         zones = spec.zones
         if self.size_name:

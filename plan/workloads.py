@@ -25,7 +25,7 @@ from ..spec.findings import Finding, Refused, error, warning
 from . import labels
 from .bundle import Bundle, Resource, Stage, submitted
 from .manifests import Written, guarded, inline_objects, read_manifests
-from .operators import mnnvl
+from .operators import grove, mnnvl
 from .pod_specs import NOBODY, placement, pod_spec, pool_named
 from .site import Site
 
@@ -44,7 +44,11 @@ def workload_bundle(
     images: Iterable[tuple[str, Sequence[str]]] = (),
     findings: Iterable[Finding] = (),
 ) -> Bundle:
-    platforms = {image: built_for for image, built_for in images if built_for}
+    platforms: dict[str, Sequence[str]] = {}
+    for image, built_for in images:
+        if built_for:
+            # Of two claims about one image, the more modest is believed.
+            platforms[image] = min(platforms.get(image, built_for), built_for, key=len)
     return Bundle(
         "Workload",
         f"workload-{name}",
@@ -98,7 +102,7 @@ def pod_workload(site: Site, name: str, spec: Deployment | Job | CronJob) -> Bun
         }
         obj = manifest("batch/v1", "CronJob", name, namespace, spec=schedule)
 
-    domains, findings = _join_nvlink(name, [obj]) if spec.mnnvl else ([], [])
+    domains, findings = _join_nvlink(name, [Written(obj)]) if spec.mnnvl else ([], [])
     own = submitted(obj, timeout_minutes=spec.timeout_minutes if isinstance(spec, Job) else None)
     return workload_bundle(name, [*domains, own], [(site.image(spec.image), spec.platforms)], findings)
 
@@ -123,7 +127,9 @@ def manifests_workload(site: Site, name: str, spec: Manifests) -> Bundle:
             findings += _adjust_pods(site, obj, placed, entry, path)
             adjusted.append(_users_object(obj, entry, defined))
     objects = [resource.inputs for resource in adjusted]
-    domains, faults = _join_nvlink(name, objects) if spec.mnnvl else ([], [])
+    domains, faults = (
+        _join_nvlink(name, [Written(r.inputs, r.origin) for r in adjusted]) if spec.mnnvl else ([], [])
+    )
     images = [
         (c["image"], spec.platforms)
         for pod in pod_specs_in(objects)
@@ -153,10 +159,12 @@ def _in_namespace(obj: Json, namespace: str | None) -> Json:
 
 def _adjust_pods(site: Site, obj: Json, placed: Json, entry: Written, path: str) -> Iterator[Finding]:
     """Add the workload's placement and the mirror to each pod spec in `obj`."""
-    pods = list(pod_specs_in(obj))
+    # These operators read placement from fields of their own, whatever their templates allow.
+    indirect = group_kind(obj)[0] in ("k6.io", "feast.dev")
+    pods = [] if indirect else list(pod_specs_in(obj))
     if placed and not pods and obj["kind"] in ("VirtualMachine", "VirtualMachineInstance"):
         pods = [dig(obj, "spec", "template", "spec") or obj["spec"]]
-    elif placed and not pods and obj["kind"] in ("TestRun", "PrivateLoadZone", "FeatureStore"):
+    elif placed and indirect:
         message = f"{entry.title} holds no pod spec for the workload's pool, selector or tolerations to go in"
         yield entry.at(warning("unused-setting", path, message, "place it through its own fields"))
     for pod in pods:
@@ -178,32 +186,33 @@ def _adjust_pods(site: Site, obj: Json, placed: Json, entry: Written, path: str)
                 container["image"] = site.image(container["image"])
 
 
-def _join_nvlink(name: str, objects: Sequence[Json]) -> tuple[list[Resource], list[Finding]]:
-    """Give the GPU pods among `objects` one domain in each namespace. Changes them in place."""
-    domain, namespaces, enrolled = f"{name}-nvlink", set(), False
-    for obj in objects:
-        if obj["kind"] == "PodCliqueSet":
-            # Grove injects the claim itself; a second one would leave the pods Pending.
-            obj["metadata"]["annotations"] = {"grove.io/mnnvl-group": "default"} | (
-                obj["metadata"].get("annotations") or {}
-            )
-            enrolled = True
-        elif makes_pods(obj):
-            template = pod_template(obj)
-            claiming = mnnvl.inject_mnnvl_claim(template["spec"], domain)
-            enrolled |= any(map(mnnvl.asks_for_gpu, containers_of(claiming)))
-            if claiming != template["spec"]:
-                template["spec"] = mnnvl.in_one_clique(claiming, {_DOMAIN_LABEL: name})
-                template["metadata"] = merged(
-                    template.get("metadata") or {}, {"labels": {_DOMAIN_LABEL: name}}
-                )
-                namespaces.add(namespace_of(obj))
-    idle = warning(
-        "unused-setting",
-        f"workloads.{name}.mnnvl",
-        f"mnnvl does nothing: no container of {name} asks for {labels.GPU}",
-        "ask for a whole GPU, or remove mnnvl",
-    )
-    return [
-        submitted(mnnvl.compute_domain(domain, namespace)) for namespace in sorted(namespaces)
-    ], [] if enrolled else [idle]
+def _join_nvlink(name: str, entries: Sequence[Written]) -> tuple[list[Resource], list[Finding]]:
+    """Give the GPU pods among `entries` one domain in each namespace. Changes them in place."""
+    path, domain = f"workloads.{name}", f"{name}-nvlink"
+    enrolled = []
+    for entry in entries:
+        with guarded(entry, path):
+            if _enrol(entry.obj, name, domain):
+                enrolled.append(entry.obj)
+    if not enrolled:
+        message = f"mnnvl does nothing: no container of {name} asks for {labels.GPU}"
+        return [], [
+            warning("unused-setting", f"{path}.mnnvl", message, "ask for a whole GPU, or remove mnnvl")
+        ]
+    namespaces = sorted({namespace_of(obj) for obj in enrolled if makes_pods(obj)})
+    return [submitted(mnnvl.compute_domain(domain, namespace)) for namespace in namespaces], []
+
+
+def _enrol(obj: Json, name: str, domain: str) -> bool:
+    if obj["kind"] == "PodCliqueSet":
+        # Grove injects the claim itself; a second one would leave the pods Pending.
+        obj["metadata"]["annotations"] = {grove.GROUP: "default"} | obj["metadata"].get("annotations", {})
+        return True
+    if not makes_pods(obj):
+        return False
+    template = pod_template(obj)
+    claiming = mnnvl.inject_mnnvl_claim(template["spec"], domain)
+    if claiming != template["spec"]:
+        template["spec"] = mnnvl.in_one_clique(claiming, {_DOMAIN_LABEL: name})
+        template["metadata"] = merged(template.get("metadata", {}), {"labels": {_DOMAIN_LABEL: name}})
+    return any(map(mnnvl.asks_for_gpu, containers_of(claiming)))

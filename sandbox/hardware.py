@@ -28,6 +28,7 @@ def node_manifest(
     room = {resource: quantity.exact(resource, amount) for resource, amount in allocatable.items()}
     status = {"capacity": room, "allocatable": room, "conditions": [{"type": "Ready", "status": "True"}]}
     own = {names.HOSTNAME: name[:63].rstrip("-."), names.OS: "linux", **labels}
+    own |= {twin: own[key] for key, twin in names.BETA.items() if key in own}
     return manifest(
         "v1", "Node", name, labels=own, annotations={HARDWARE: json.dumps(hardware._asdict())}, status=status
     )

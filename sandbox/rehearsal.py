@@ -94,7 +94,7 @@ def _pool(plan: Plan, pool: Shape) -> Json:
     from_cloud = {
         k: v
         for k, v in shape.labels.items()
-        if v != AT_RUN_TIME and k not in (names.OS, names.ARCH, *pool.own_labels)
+        if v != AT_RUN_TIME and k not in (*names.BETA, *names.BETA.values(), *pool.own_labels)
     }
     machine = filled(
         cpus=shape.allocatable["cpu"] / quantity.UNIT,

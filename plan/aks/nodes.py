@@ -3,7 +3,7 @@
 Sources: MicrosoftDocs/azure-aks-docs, `node-resource-reservations.md` and `use-labels.md`.
 """
 
-from ...kube.names import REGION
+from ...kube.names import REGION, version_of
 from ...kube.objects import Json
 from ...kube.quantity import MI, UNIT
 from ...placement.selectors import AT_RUN_TIME
@@ -31,6 +31,16 @@ def allocatable(cpu: int, memory: int, max_pods: int) -> dict[str, int]:
     reserved_memory = min((20 * max_pods + 50) * MI, memory // 4) + _EVICTION_THRESHOLD
     usable = int(memory * _USABLE_MEMORY) // MI * MI
     return {"cpu": max(cpu - reserved_cpu, 0), "memory": max(usable - reserved_memory, 0)}
+
+
+def os_release(os_sku: str, kubernetes: str) -> str:
+    """A bare SKU means whichever release is current for that Kubernetes version."""
+    version = version_of(kubernetes)
+    current = {
+        "Ubuntu": "Ubuntu2404" if version >= (1, 35) else "Ubuntu2204",
+        "AzureLinux": "AzureLinux3" if version >= (1, 32) else "AzureLinux2",
+    }
+    return current.get(os_sku, os_sku)
 
 
 def node_labels(pool: Pool, location: str, os_sku: str, cpu: int, nvidia: bool) -> dict[str, str]:

@@ -273,8 +273,8 @@ def _counts(pool: Shape) -> Iterator[Finding]:
             f"maxPods must be from 10 to 250, not {pool.max_pods}",
             "choose a value in that range",
         )
-    elif 0 < pool.max_pods * pool.present < 30:
-        message = f"a pool must hold 30 pods, and maxPods {pool.max_pods} on {pool.present} nodes does not"
+    elif 0 < pool.max_pods * (pool.present or pool.most) < 30:
+        message = f"a pool must hold 30 pods, and maxPods {pool.max_pods} on so few nodes does not"
         yield error(
             "aks-limit",
             f"{pool.path}.maxPods",

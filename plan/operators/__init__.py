@@ -6,18 +6,22 @@ from ...kube.objects import Json, group_kind
 from . import feast, gpu_operator, grove, k6, kubevirt
 
 Peers = Mapping[str, Json]
-"""One object of each kind that other objects depend on, such as the KubeVirt resource."""
+"""Objects that others depend on, by kind (the KubeVirt resource) or by name (an operator)."""
+
+
+def _launchers(vm: Json, peers: Peers) -> list[Json]:
+    halted = vm["spec"].get("runStrategy") == "Halted" or vm["spec"].get("running") is False
+    return [] if halted else [kubevirt.launcher(vm, peers.get("KubeVirt", {}))]
+
 
 _MAKERS: dict[tuple[str, str], Callable[[Json, Peers], list[Json]]] = {
-    ("feast.dev", "FeatureStore"): lambda obj, _: feast.store_objects(obj),
+    ("feast.dev", "FeatureStore"): lambda obj, peers: feast.store_objects(obj, peers.get(feast.MANAGER, {})),
     ("grove.io", "PodCliqueSet"): lambda obj, _: grove.set_objects(obj),
     ("k6.io", "PrivateLoadZone"): lambda obj, _: k6.zone_jobs(obj),
     ("k6.io", "TestRun"): lambda obj, _: k6.run_jobs(obj),
     ("kubevirt.io", "KubeVirt"): lambda obj, _: kubevirt.components(obj),
-    ("kubevirt.io", "VirtualMachine"): lambda obj, peers: [kubevirt.launcher(obj, peers.get("KubeVirt", {}))],
-    ("kubevirt.io", "VirtualMachineInstance"): lambda obj, peers: [
-        kubevirt.launcher(obj, peers.get("KubeVirt", {}))
-    ],
+    ("kubevirt.io", "VirtualMachine"): _launchers,
+    ("kubevirt.io", "VirtualMachineInstance"): _launchers,
     ("nvidia.com", "ClusterPolicy"): lambda obj, _: gpu_operator.operands(obj["spec"]),
 }
 

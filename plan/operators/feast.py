@@ -3,18 +3,21 @@
 Source: feast-dev/feast v0.66.0, `infra/feast-operator/internal/controller/services/`.
 """
 
-from ...kube.objects import Json, controller, dig, manifest, merged, name_of, namespace_of
+from ...kube.objects import Json, controller, dig, manifest, merged, name_of, namespace_of, pod_specs_in
 from .. import pins
 from .pods import modelled_pod
 
 NAMESPACE = "feast-operator-system"
+MANAGER = "feast-operator-controller-manager"
+RUNNER = "RELATED_IMAGE_CRON_JOB"
+"""The operator's variable for the CronJob's default image."""
 
 
 def image_of(name: str, version: str) -> str:
     return f"{pins.FEAST_REGISTRY}/{name}:{version.removeprefix('v')}"
 
 
-def store_objects(store: Json) -> list[Json]:
+def store_objects(store: Json, manager: Json) -> list[Json]:
     name, namespace, services = (
         f"feast-{name_of(store)}",
         namespace_of(store),
@@ -37,7 +40,11 @@ def store_objects(store: Json) -> list[Json]:
     # The CronJob takes no placement at all. Even suspended, it can be started by hand.
     cron = dig(store, "spec", "cronJob", default={})
     configs = cron.get("containerConfigs", {})
-    runner = modelled_pod(configs.get("image", pins.FEAST_STOCK_RUNNER), {}, configs.get("resources"))
+    variables = (v for pod in pod_specs_in(manager) for c in pod["containers"] for v in c.get("env", ()))
+    usual = next(
+        (variable["value"] for variable in variables if variable["name"] == RUNNER), pins.FEAST_STOCK_RUNNER
+    )
+    runner = modelled_pod(configs.get("image", usual), {}, configs.get("resources"))
     job = controller("Job", name, namespace, runner, {"feast.dev/name": name_of(store)})["spec"]
     schedule = {
         "schedule": cron.get("schedule", "@yearly"),

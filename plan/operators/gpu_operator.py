@@ -93,6 +93,22 @@ DEFAULTS: Json = {
 }
 """The chart's defaults that bear on scheduling."""
 
+SECTIONS = {
+    *DEFAULTS,
+    *(key.partition(".")[0] for key in pins.GPU_OPERATOR_IMAGES),
+    *(
+        "cdi",
+        "draDriver",
+        "extraObjects",
+        "gpuCluster",
+        "hostPaths",
+        "kataManager",
+        "kataSandboxDevicePlugin",
+    ),
+    *("platform", "psa", "sandboxWorkloads", "vgpuManager", "global", "nameOverride", "fullnameOverride"),
+}
+"""The top-level keys that the chart reads."""
+
 
 def image_of(values: Json, key: str) -> str:
     folder, _, tagged = pins.GPU_OPERATOR_IMAGES.get(key, "/vgpu-manager:").rpartition("/")

@@ -152,7 +152,8 @@ def _memory(vm: Json, vcpus: int, dedicated: bool) -> int:
     spec = instance_of(vm)
     domain = spec["domain"]
     requested = quantity.parse(str(dig(domain, "resources", "requests", "memory", default=0)))
-    guest = requested or quantity.parse(str(dig(domain, "memory", "guest", default=0)))
+    limit = dig(domain, "resources", "limits", "memory", default=0)
+    guest = requested or quantity.parse(str(dig(domain, "memory", "guest", default=limit)))
     mebibytes = 220 + 8 * vcpus + 8
     mebibytes += 32 * dig(domain, "devices", "autoattachGraphicsDevice", default=True)
     mebibytes += 1024 * bool(host_devices(vm)) + 128 * (spec.get("architecture") == "arm64")

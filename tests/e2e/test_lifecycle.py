@@ -72,9 +72,7 @@ def codes(report):
 
 
 def test_nodes_start_with_hardware_only_in_a_private_folder(dev):
-    assert not [
-        key for labels, _ in marks(dev).values() for key in labels if not key.startswith("kubernetes.io/")
-    ]
+    assert not [key for labels, _ in marks(dev).values() for key in labels if "kubernetes.io/" not in key]
     assert dev.sandbox.folder.stat().st_mode & 0o777 == 0o700
     listening = [
         c.laddr.ip
@@ -214,7 +212,7 @@ def test_destroy_leaves_nothing_of_ours_and_all_of_theirs(dev):
 
     def extras():
         found = (
-            (name, {k: v for k, v in labels.items() if not k.startswith("kubernetes.io/")}, taints)
+            (name, {k: v for k, v in labels.items() if "kubernetes.io/" not in k}, taints)
             for name, (labels, taints) in marks(dev).items()
         )
         return {name: (labels, taints) for name, labels, taints in found if labels or taints}

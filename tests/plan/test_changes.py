@@ -9,6 +9,12 @@ from support.stacks import A100, AKS, APP, METAL, SYSTEM, T4, config, on_aks, pl
 
 D4 = {"vmSize": "Standard_D4s_v5", "count": 2}
 IMPOSSIBLE, DESTRUCTIVE, DISRUPTIVE, ROUTINE = Impact
+OTHER_DEVICES_ONLY = {
+    "replaceDefaults": True,
+    "permittedHostDevices": {
+        "pciHostDevices": [{"pciVendorSelector": "1002:744C", "resourceName": "amd.com/gpu"}]
+    },
+}
 
 
 def record(keys, uid=None):
@@ -87,6 +93,19 @@ def sliced(layout):
             "images",
         ),
         (config({"p": pool(nodes=["a"])}), config({"p": pool(1)}), DISRUPTIVE, "loses its labels"),
+        (gpus("default"), gpus("default", addons={"kubevirt": OTHER_DEVICES_ONLY}), DESTRUCTIVE, "TESLA_T4"),
+        (
+            config({"a": pool(vms=True), "b": pool(vms=True)}),
+            config({"a": pool(vms=True), "b": pool(0, vms=True)}),
+            DESTRUCTIVE,
+            "stops running VMs",
+        ),
+        (
+            config({"a": pool(vms=True)}),
+            config({"a": pool(vms=True, taints=["a:NoExecute"])}),
+            DESTRUCTIVE,
+            "evicts",
+        ),
         (on_aks({"p": D4}), on_aks(), DISRUPTIVE, "removed"),
         (gpus("container"), gpus("default"), DISRUPTIVE, "withdraws nvidia.com/gpu"),
         (sliced("all-7g.80gb"), sliced("all-1g.10gb"), DISRUPTIVE, "smoke test"),

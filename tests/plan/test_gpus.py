@@ -330,3 +330,48 @@ def test_operators_find_a_home_when_every_pool_is_tainted():
     )
     assert {placement.pools for placement in plan.placements} == {("gpu",)}
     assert len(rendered(plan, "VirtualMachine")) == 1
+
+
+def test_a_vms_gpu_is_named_after_the_pools_that_it_can_reach():
+    def device(**keys):
+        pools = {"a": pool(nodes=["n1"], card=T4), "b": pool(nodes=["n2"], card=A10, taints=["x:NoSchedule"])}
+        (vm,) = rendered(
+            passing(config(pools, workloads={"desk": VM | {"gpus": 1} | keys})), "VirtualMachine"
+        )
+        return vm["spec"]["template"]["spec"]["domain"]["devices"]["gpus"][0]["deviceName"]
+
+    assert device() == "nvidia.com/TU104GL_TESLA_T4"
+    assert (
+        device(nodeSelector={"kubernetes.io/hostname": "n2"}, tolerations=[{"operator": "Exists"}])
+        == "nvidia.com/GA102GL_A10"
+    )
+
+
+def test_kubevirt_follows_the_merged_values_and_its_own_version():
+    by_value = VGPU | {"values": {"vgpuDeviceManager": {"enabled": True}}}
+    assert configuration(wired(by_value)) == configuration(wired(WITH_DM))
+    old = configuration(wired(WITH_DM, {"version": "v1.7.0"}))
+    assert (
+        "DisableMDEVConfiguration" in old["developerConfiguration"]["featureGates"]
+        and "mediatedDevicesConfiguration" not in old
+    )
+
+
+def test_values_that_the_chart_would_drop_are_named():
+    found = said(
+        overriding(drivr={"enabled": False}, daemonsets={"nodeSelector": {"a": "b"}}),
+        "warning",
+        "unused-setting",
+    )
+    assert "did you mean driver" in found and "daemonsets.nodeSelector" in found
+
+
+def test_the_operators_driver_needs_one_os_release():
+    def stack(first, second):
+        size = {"vmSize": "Standard_NC4as_T4_v3", "count": 1}
+        return on_aks({"a": size | first, "b": size | second})
+
+    passing(stack({"osSku": "AzureLinux"}, {"osSku": "AzureLinux3"}))
+    assert "Ubuntu2204 and Ubuntu2404" in said(
+        stack({}, {"kubernetesVersion": "1.34"}), "error", "gpu-driver"
+    )

@@ -99,3 +99,45 @@ def test_a_pool_gets_our_own_cron_job_and_the_operators_stays_suspended():
 def test_an_old_feast_is_amd64_only():
     keys = config({"arm": pool(arch="arm64")}, addons={"feast": {"version": "v0.65.0"}})
     assert "feast-operator:0.65.0" in said(keys, "error", "wrong-architecture")
+
+
+def custom(api_version, kind, **spec):
+    return manifests({"apiVersion": api_version, "kind": kind, "metadata": {"name": "own"}, "spec": spec})
+
+
+@pytest.mark.parametrize(
+    ("workload", "code", "says"),
+    [
+        (
+            custom("k6.io/v1alpha1", "PrivateLoadZone", resources={}, **PLACED),
+            "invalid-manifest",
+            "use spec.podTemplate.spec.tolerations",
+        ),
+        (
+            custom("feast.dev/v1", "FeatureStore", cronJob={"containerConfigs": PLACED}),
+            "conflicting-settings",
+            "never applies",
+        ),
+        (
+            custom(
+                "grove.io/v1alpha1",
+                "PodCliqueSet",
+                template={"cliques": [{"name": "a", "spec": {"podSpec": {}}}]},
+            ),
+            "grove-admission",
+            "roleName",
+        ),
+    ],
+)
+def test_fields_that_an_operator_would_ignore_or_reject(workload, code, says):
+    assert says in said(config(POOLS, workloads={"w": workload}), "error", code)
+
+
+def test_a_users_own_store_gets_the_managed_operators_runner():
+    plan = passing(
+        config(
+            {"arm": pool(arch="arm64")},
+            workloads={"w": custom("feast.dev/v1", "FeatureStore", feastProject="a")},
+        )
+    )
+    assert "registry.k8s.io/kubectl:v1.35.0" in plan.images()

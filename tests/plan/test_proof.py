@@ -1,5 +1,16 @@
-import pytest
+import copy
+import json
+from contextlib import suppress
+from functools import cache
 
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from hardpoint.plan import make_plan
+from hardpoint.plan.record import record_of
+from hardpoint.spec import Refused, read_stack
+from support import ROOT, places
 from support.stacks import (
     APP,
     config,
@@ -53,6 +64,10 @@ def test_a_refusal_gives_each_pool_its_reason_and_the_smallest_fix():
         (APP | {"kind": "cronJob", "schedule": "61 * * * *"}, "invalid-value", "cron"),
         (manifests(own_pod(containers="no")), "invalid-manifest", "containers"),
         (manifests(own_pod(containers=needing(cpu="lots"))), "invalid-manifest", "not a quantity"),
+        (manifests(own_pod(containers=needing(**{"a.io/b": 1}))), "invalid-manifest", "whole limit"),
+        (manifests(own_pod(containers=[{"resources": {"request": {}}}])), "invalid-manifest", "request"),
+        (manifests(own_pod(nodeselector={"a": "b"})), "invalid-manifest", "did you mean nodeSelector"),
+        (manifests(own_pod(kind="Deployment") | {"spec": {}}, mnnvl=True), "invalid-manifest", "missing"),
         (manifests(own_pod(), own_pod()), "duplicate-object", "pod/default/own"),
         (manifests({"kind": "Pod"}), "invalid-manifest", "apiVersion"),
         ({"kind": "manifests", "path": "missing.yaml"}, "unreadable-file", "missing.yaml"),
@@ -232,3 +247,45 @@ def test_a_custom_resource_waits_for_pods_only_if_they_are_its_operator():
     assert len(set(stages(certificate).values())) == 1
     ordered = stages(certificate, crd | {"spec": {"group": "cert-manager.io"}})
     assert sorted(ordered, key=ordered.get) == ["CustomResourceDefinition", "Pod", "Certificate"]
+
+
+def test_one_shortage_does_not_hide_another():
+    workloads = {
+        "a": APP | {"replicas": 3, "resources": {"cpu": 10}},
+        "b": APP | {"replicas": 3, "resources": {"memory": "40Gi"}},
+    }
+    assert [finding.path for finding in findings(config(workloads=workloads), "error")] == [
+        "workloads.a",
+        "workloads.b",
+    ]
+
+
+def test_older_charts_may_select_on_the_beta_labels():
+    assert lands(
+        passing(config(workloads={"w": APP | {"nodeSelector": {"beta.kubernetes.io/os": "linux"}}})), "w"
+    ) == {"w": ["cpu"]}
+
+
+@settings(max_examples=600)
+@given(
+    st.integers(0, 10**6),
+    st.integers(0, 10**6),
+    st.sampled_from(["x", "", 0, 1.5, True, [], {}, ["x"], [{}], {"x": 1}]),
+    st.booleans(),
+)
+def test_no_odd_value_in_a_manifest_gives_a_traceback(which, where, value, placed):
+    objects = shipped_objects()
+    obj = copy.deepcopy(objects[which % len(objects)])
+    spots = list(places(obj))
+    tree, key = spots[where % len(spots)]
+    tree[key] = value
+    workload = manifests(obj, **({"pool": "batch", "mnnvl": True, "namespace": "n"} if placed else {}))
+    with suppress(Refused):
+        plan = planned(config(TAINTED, workloads={"w": workload}, mirror="m.io"))
+        assert json.dumps([plan.render(), plan.images(), record_of(plan).write()])
+
+
+@cache
+def shipped_objects():
+    entries = make_plan(read_stack(ROOT / "Pulumi.dev.yaml")).render()
+    return list({entry["type"]: entry["inputs"] for entry in entries if "kind" in entry["inputs"]}.values())

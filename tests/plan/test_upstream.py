@@ -130,6 +130,7 @@ def test_the_gpu_operators_images_and_switches_are_upstreams():
     for key, image in pins.GPU_OPERATOR_IMAGES.items():
         block = {"version": pins.GPU_OPERATOR.version} | dig(defaults, *key.split("."))
         assert image == "{repository}/{image}:{version}".format_map(block)
+    assert defaults.keys() <= gpu_operator.SECTIONS
     assert all(
         defaults[operand.key].get("enabled", True) == operand.on_by_default
         for operand in gpu_operator.OPERANDS

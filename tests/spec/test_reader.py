@@ -11,7 +11,7 @@ from hardpoint.plan import make_plan
 from hardpoint.spec import Refused, read_stack
 from hardpoint.spec.documents import MAX_BYTES
 from hardpoint.spec.validation import validate
-from support import HARDPOINT, ROOT
+from support import HARDPOINT, ROOT, places
 
 CLEAN = """\
 config:
@@ -158,14 +158,6 @@ def test_no_damage_to_a_file_gives_a_traceback(tmp_path_factory, at, cut, junk):
     file.write_bytes(CLEAN[:at].encode() + junk + CLEAN[at + cut :].encode())
     with suppress(Refused):
         assert all(finding.fix for finding in make_plan(read_stack(file)).findings)
-
-
-def places(tree):
-    for key, value in (
-        tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ()
-    ):
-        yield tree, key
-        yield from places(value)
 
 
 ODD = [

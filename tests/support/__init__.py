@@ -14,3 +14,12 @@ def shared(*parts):
     if not path.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{path} is missing")
     return path
+
+
+def places(tree):
+    """Every container in `tree`, with each of its keys."""
+    for key, value in (
+        tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ()
+    ):
+        yield tree, key
+        yield from places(value)
