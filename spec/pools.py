@@ -3,7 +3,7 @@
 from collections import Counter
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..kube.taints import Taint
 from .fields import (
@@ -28,6 +28,8 @@ from .fields import (
 from .gpu_operator import GpuVariant
 
 ArchName = Literal["amd64", "arm64"]
+AS_GO_NAMES_IT = BeforeValidator(lambda name: {"x86_64": "amd64", "aarch64": "arm64"}.get(str(name), name))
+"""`uname -m` spells architectures otherwise."""
 HypervisorName = Literal["kvm", "mshv"]
 Hypervisor = Annotated[HypervisorName, one_of(HypervisorName)]
 Role = Literal["system", "user"]
@@ -58,7 +60,9 @@ class Machine(Model):
     cpus: float = Field(gt=0, le=100_000, description="Cores.")
     memory: Bytes = Field(description="Memory, such as 64Gi.")
     storage: Bytes | None = Field(default=None, description="Ephemeral storage. Left out, it is not checked.")
-    arch: Annotated[ArchName, one_of(ArchName)] = Field(default="amd64", description="The CPU architecture.")
+    arch: Annotated[ArchName, one_of(ArchName), AS_GO_NAMES_IT] = Field(
+        default="amd64", description="The CPU architecture."
+    )
     virtualization: bool = Field(default=False, description="The node can run VMs.")
     nvlink: bool = Field(default=False, description="The node is on a multi-node NVLink fabric.")
     gpus: Gpus | None = Field(default=None, description="Its GPUs.")

@@ -26,7 +26,7 @@ from .fields import (
     one_of,
     satisfying,
 )
-from .pools import Hypervisor
+from .pools import AS_GO_NAMES_IT, Hypervisor
 
 Operator = Literal["Equal", "Exists"]
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
@@ -35,6 +35,7 @@ Platforms = Many[
     Annotated[
         PlatformName,
         one_of(PlatformName),
+        AS_GO_NAMES_IT,
         BeforeValidator(lambda name: re.sub(r"^linux/|/v\d$", "", name) if isinstance(name, str) else name),
     ]
 ]

@@ -12,6 +12,7 @@ from hardpoint.spec import Refused, read_stack
 from hardpoint.spec.documents import MAX_BYTES
 from hardpoint.spec.validation import validate
 from support import HARDPOINT, ROOT, places
+from support.stacks import APP, config, pool
 
 CLEAN = """\
 config:
@@ -194,3 +195,12 @@ def test_no_odd_value_in_a_shipped_stack_gives_a_traceback(name, where, value):
     tree[key] = value
     with suppress(Refused):
         assert all(finding.fix for finding in make_plan(validate(keys)).findings)
+
+
+def test_architectures_as_uname_and_docker_spell_them():
+    stack = validate(
+        config(
+            {"p": pool(arch="aarch64")}, workloads={"w": APP | {"platforms": ["x86_64", "linux/arm64/v8"]}}
+        )
+    )
+    assert (stack.pools["p"].machine.arch, stack.workloads["w"].platforms) == ("arm64", ["amd64", "arm64"])
