@@ -7,25 +7,24 @@ import gc
 import json
 import signal
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, get_args
+from typing import Annotated, get_args
 
 import typer
 
 from .. import __version__
-from ..plan import Plan, make_plan
+from ..plan import make_plan
 from ..plan.guests import guest_bundles
 from ..plan.site import Site
-from ..sandbox import SandboxError
 from ..spec import ExistingCluster, Refused, read_stack
 from ..spec.findings import errors
 from ..spec.workload import PlatformName
 from . import terminal
 from .options import AsJson, Context, Kubeconfig, StackName, StackPath, stack_file
+from .outcome import finish, passing_plan, print_json, refusals
 from .report import Report, compared, report_of
+from .sandbox import rehearse, sandbox
 
 app = typer.Typer(
     help="Prove that every pod lands on the right hardware, before anything is deployed.",
@@ -33,10 +32,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-sandbox = typer.Typer(
-    help="Keep a local cluster running, for plain pulumi and kubectl.", no_args_is_help=True
-)
-app.add_typer(sandbox, name="sandbox")
 
 
 def _version(asked: bool) -> None:
@@ -53,40 +48,6 @@ def _root(
 ) -> None:
     # Like Ctrl-C, so that a sandbox is cleaned up.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
-
-
-def _print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
-
-
-def _finish(report: Report, as_json: bool) -> None:
-    if as_json:
-        _print_json(report.json())
-    else:
-        terminal.show(report)
-    raise typer.Exit(0 if report.ok else 1)
-
-
-@contextmanager
-def _refusals(as_json: bool = False) -> Iterator[None]:
-    """For commands whose standard output is something other than a report."""
-    try:
-        yield
-    except Refused as refusal:
-        if as_json:
-            _print_json(Report(refusal.findings).json())
-        terminal.show_findings(refusal.findings, sys.stderr)
-        raise typer.Exit(1) from None
-    except (SandboxError, OSError) as cause:
-        print(f"error: {cause}", file=sys.stderr)
-        raise typer.Exit(1) from None
-
-
-def _passing_plan(file: Path) -> Plan:
-    plan = make_plan(read_stack(file))
-    if not plan.ok:
-        raise Refused(*errors(plan.findings))
-    return plan
 
 
 @app.command()
@@ -115,7 +76,7 @@ def plan(
 
         print(as_markdown(report, limit))
         raise typer.Exit(0 if report.ok else 1)
-    _finish(report, as_json)
+    finish(report, as_json)
 
 
 @app.command()
@@ -145,16 +106,16 @@ def check(
         )
     except Refused as refusal:
         report = Report(refusal.findings)
-    _finish(report, as_json)
+    finish(report, as_json)
 
 
 @app.command()
 def render(stack: StackName = None, file: StackPath = None, as_json: AsJson = False) -> None:
     """Print every Azure and Kubernetes resource as it will be submitted, with secrets masked."""
-    with _refusals(as_json):
-        resources = _passing_plan(stack_file(stack, file)).render()
+    with refusals(as_json):
+        resources = passing_plan(stack_file(stack, file)).render()
     if as_json:
-        _print_json(resources)
+        print_json(resources)
     else:
         print(terminal.as_yaml(*resources), end="")
 
@@ -162,7 +123,7 @@ def render(stack: StackName = None, file: StackPath = None, as_json: AsJson = Fa
 @app.command()
 def images(stack: StackName = None, file: StackPath = None, as_json: AsJson = False) -> None:
     """List every image, operators' own included. With a mirror, each line is a source and its copy."""
-    with _refusals(as_json):
+    with refusals(as_json):
         source = read_stack(stack_file(stack, file))
         unmirrored = make_plan(replace(source, stack=source.stack.model_copy(update={"mirror": None})))
         if not unmirrored.ok:
@@ -173,7 +134,7 @@ def images(stack: StackName = None, file: StackPath = None, as_json: AsJson = Fa
         for image in unmirrored.images()
     ]
     if as_json:
-        _print_json(pairs)
+        print_json(pairs)
     else:
         print("\n".join(" ".join(filter(None, pair.values())) for pair in pairs))
 
@@ -197,7 +158,7 @@ def init(
     """Start a project. Nothing is overwritten."""
     from .scaffold import scaffold
 
-    with _refusals():
+    with refusals():
         written = scaffold(folder)
     print(f"Wrote {', '.join(written)}.\nNext: hardpoint plan, then hardpoint rehearse.")
 
@@ -215,7 +176,7 @@ def verify(
     from ..live.verify import verify as held
 
     try:
-        planned = _passing_plan(stack_file(stack, file))
+        planned = passing_plan(stack_file(stack, file))
         cluster, path = planned.site.stack.cluster, str(kubeconfig or "")
         if isinstance(cluster, ExistingCluster):
             context = context or cluster.context
@@ -228,7 +189,7 @@ def verify(
         report = Report(verdict.findings, title=planned.site.source.name, pods=verdict.pods)
     except Refused as refusal:
         report = Report(refusal.findings, pods=())
-    _finish(report, as_json)
+    finish(report, as_json)
 
 
 @app.command()
@@ -248,65 +209,18 @@ def snapshot(
 
     if bool(nodes) == bool(context):
         raise typer.BadParameter("give either FILE or --context; the current context is never assumed")
-    with _refusals(as_json):
+    with refusals(as_json):
         pools, findings = snapshot_of(nodes, context, str(kubeconfig or ""))
     terminal.show_findings(findings, sys.stderr)
     config = {"config": {"hardpoint:pools": pools}}
     if as_json:
-        _print_json(config)
+        print_json(config)
     else:
         print(terminal.as_yaml(config), end="")
 
 
-@app.command()
-def rehearse(stack: StackName = None, file: StackPath = None) -> None:
-    """Run the real `pulumi up` of a stack's in-cluster half on a throwaway sandbox, then verify it."""
-    from ..sandbox import session
-
-    with _refusals():
-        planned = _passing_plan(stack_file(stack, file))
-        deployed, verdict = session.rehearse(planned, lambda: terminal.show(report_of(planned)))
-    report = Report(verdict.findings, title=planned.site.source.name, pods=verdict.pods, failed=not deployed)
-    terminal.show(report, terminal.WHAT_WAS_REAL)
-    raise typer.Exit(0 if report.ok else 1)
-
-
-@sandbox.command()
-def up(stack: StackName = None, file: StackPath = None) -> None:
-    """Start a sandbox with nodes shaped like the stack's pools. Nothing is deployed yet."""
-    from ..sandbox import session
-
-    with _refusals():
-        path = stack_file(stack, file)
-        planned = _passing_plan(path)
-        session.up(planned, path, lambda: terminal.show(report_of(planned)))
-
-
-@sandbox.command()
-def env() -> None:
-    """Print what a shell needs to use it: eval "$(hardpoint sandbox env)"."""
-    from ..sandbox import session
-
-    with _refusals():
-        print(session.shell_commands())
-
-
-@sandbox.command()
-def down() -> None:
-    """Stop it, and delete its state."""
-    from ..sandbox import session
-
-    with _refusals():
-        session.down()
-
-
-@sandbox.command()
-def install() -> None:
-    """Install the toolchain now, instead of on first use."""
-    from ..sandbox import session
-
-    with _refusals():
-        print("\n".join(map(str, session.install())))
+app.command()(rehearse)
+app.add_typer(sandbox, name="sandbox")
 
 
 def main() -> None:

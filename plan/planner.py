@@ -1,28 +1,26 @@
 """From a stack to its plan."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
-from ..kube.objects import Json, containers_of, pod_specs_in
-from ..kube.quantity import exact
-from ..placement.pods import Lifetime
-from ..spec import Stack, StackFile, Waiver
-from ..spec.findings import Finding, Refused, error, errors, listed, warning, worst_first
+from ..spec import Stack, StackFile
+from ..spec.findings import Finding, Refused, error, listed, warning, worst_first
 from ..spec.stack import K6_TOKEN
 from .addons import ADDONS, addon_bundles, inspections
 from .aks.cluster import azure_bundles
 from .aks.rules import aks_findings
-from .bundle import CHECK, Bundle, Secret, identity, masked
+from .bundle import Bundle, Secret, identity
 from .demands import Landing, demands_of
 from .gpu_rules import unused_gpu_settings
 from .namespaces import NAMESPACES, gather_namespaces
 from .node_marks import node_pool
 from .pool_rules import pool_findings, unknown_sizes
-from .proof import Proof, prove
+from .proof import prove
 from .readiness import SMOKE_NAMESPACE, readiness_bundles
-from .site import Site, tolerations_for
+from .result import Plan
+from .site import Site
 from .supply import Supply, supply_of
 from .waivers import waive
 from .workloads import manifests_workload, pod_workload
@@ -32,78 +30,6 @@ _WORKLOADS: dict[str, Callable[[Site, str, Any], Bundle]] = {
     "manifests": manifests_workload,
     **{kind: planner for addon in ADDONS for kind, planner in addon.workloads.items()},
 }
-
-
-@dataclass(frozen=True)
-class Placement:
-    """Where one pod can land. `fits` is `now`, `after scaling up`, or None if it was not shown to fit."""
-
-    subject: str
-    pod: str
-    replicas: int | None
-    """None for a DaemonSet."""
-    pools: tuple[str, ...]
-    fits: str | None
-
-
-@dataclass(frozen=True)
-class Plan:
-    """`ok`, `findings`, `placements` and `render` are public. The rest serves Hardpoint itself."""
-
-    findings: tuple[Finding, ...]
-    site: Site
-    supply: Supply
-    proof: Proof
-    bundles: Sequence[Bundle]
-    waived: Sequence[tuple[Finding, Waiver]] = field(default=())
-
-    @property
-    def ok(self) -> bool:
-        return not errors(self.findings)
-
-    @property
-    def placements(self) -> list[Placement]:
-        return [
-            Placement(
-                d.subject,
-                d.role,
-                None if d.pod.lifetime is Lifetime.DAEMON else d.pod.replicas,
-                pools,
-                self.proof.capacity.fits.get(d.pod),
-            )
-            for d, pools in self.proof.landings
-        ]
-
-    def render(self) -> list[Json]:
-        """Every resource as it will be submitted, with secrets masked."""
-        resources = (resource for bundle in self.bundles for resource in bundle.resources)
-        return [
-            {"type": r.type, "name": r.name, "inputs": masked(r.inputs)} for r in resources if r.type != CHECK
-        ]
-
-    def images(self) -> list[str]:
-        written = pod_specs_in(
-            [obj for bundle in self.bundles if bundle.component == "Workload" for obj in bundle.objects()]
-        )
-        named = {str(c["image"]) for pod in written for c in containers_of(pod) if c.get("image")}
-        return sorted(named | {image for landing in self.proof.landings for image in landing.pod.images})
-
-    def pool_outputs(self) -> Json:
-        """What another stack needs to put a pod on each pool."""
-        return {
-            name: {
-                "nodeSelector": pool.selector,
-                "tolerations": tolerations_for([pool]),
-                "devices": self.supply.devices(name),
-            }
-            for name, pool in self.site.pools.items()
-        }
-
-    def allocatable(self, pool: str) -> dict[str, str]:
-        return {name: exact(name, amount) for name, amount in self.supply.nodes[pool].allocatable.items()}
-
-    def with_findings(self, findings: Sequence[Finding]) -> "Plan":
-        return replace(self, findings=worst_first([*self.site.source.located(findings), *self.findings]))
 
 
 def make_plan(stack: Stack | StackFile, guests: Sequence[Bundle] = ()) -> Plan:

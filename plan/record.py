@@ -13,12 +13,12 @@ from ..spec.findings import Refused, error
 from .addons import ADDONS, named_settings
 from .aks.cluster import fixed_settings
 from .aks.pools import fixed_fields, inline_pool
-from .aks.rules import quota_family
+from .aks.quota import quota_family
 from .bundle import Bundle
 from .host_devices import permits, vm_device
 from .labels import REVISION
-from .planner import Plan
 from .readiness import revision_of
+from .result import Plan
 from .shapes import Shape
 
 FORMAT = 1

@@ -36,7 +36,8 @@ def _attempt_name() -> str:
 
 
 async def last_success() -> Record | None:
-    stored = (await pulumi.StackReference("deployed", _stack_name()).get_output_details(RECORD)).value
+    output = await pulumi.StackReference("deployed", _stack_name()).get_output_details(RECORD)
+    stored = output.value or output.secret_value
     return Record.read(str(stored)) if stored else None
 
 

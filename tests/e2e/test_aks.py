@@ -108,6 +108,10 @@ def test_rotating_credentials_replaces_nothing(aks):
     }
 
 
+def test_the_stacks_reference_to_itself_keeps_the_kubeconfig_secret(aks):
+    assert "kubelogin" not in json.dumps(aks.state())
+
+
 def test_an_upgrade_that_landed_in_a_failed_update_cannot_be_undone(aks):
     broken = manifests({"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "Not A Name"}})
     failing = stack(POOLS, kubernetesVersion="1.36")

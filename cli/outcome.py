@@ -1,0 +1,51 @@
+"""How a command ends: with a report, or with why there is none."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from ..plan import Plan, make_plan
+from ..sandbox import SandboxError
+from ..spec import Refused, read_stack
+from ..spec.findings import errors
+from . import terminal
+from .report import Report
+
+
+def print_json(value: Any) -> None:
+    print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
+
+
+def finish(report: Report, as_json: bool) -> None:
+    if as_json:
+        print_json(report.json())
+    else:
+        terminal.show(report)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+@contextmanager
+def refusals(as_json: bool = False) -> Iterator[None]:
+    """For commands whose standard output is something other than a report."""
+    try:
+        yield
+    except Refused as refusal:
+        if as_json:
+            print_json(Report(refusal.findings).json())
+        terminal.show_findings(refusal.findings, sys.stderr)
+        raise typer.Exit(1) from None
+    except (SandboxError, OSError) as cause:
+        print(f"error: {cause}", file=sys.stderr)
+        raise typer.Exit(1) from None
+
+
+def passing_plan(file: Path) -> Plan:
+    plan = make_plan(read_stack(file))
+    if not plan.ok:
+        raise Refused(*errors(plan.findings))
+    return plan

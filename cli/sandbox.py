@@ -1,0 +1,62 @@
+"""`hardpoint rehearse` and `hardpoint sandbox`. Each imports the sandbox itself, so `plan` starts fast."""
+
+import typer
+
+from . import terminal
+from .options import StackName, StackPath, stack_file
+from .outcome import passing_plan, refusals
+from .report import Report, report_of
+
+sandbox = typer.Typer(
+    help="Keep a local cluster running, for plain pulumi and kubectl.", no_args_is_help=True
+)
+
+
+def rehearse(stack: StackName = None, file: StackPath = None) -> None:
+    """Run the real `pulumi up` of a stack's in-cluster half on a throwaway sandbox, then verify it."""
+    from ..sandbox import session
+
+    with refusals():
+        planned = passing_plan(stack_file(stack, file))
+        deployed, verdict = session.rehearse(planned, lambda: terminal.show(report_of(planned)))
+    report = Report(verdict.findings, title=planned.site.source.name, pods=verdict.pods, failed=not deployed)
+    terminal.show(report, terminal.WHAT_WAS_REAL)
+    raise typer.Exit(0 if report.ok else 1)
+
+
+@sandbox.command()
+def up(stack: StackName = None, file: StackPath = None) -> None:
+    """Start a sandbox with nodes shaped like the stack's pools. Nothing is deployed yet."""
+    from ..sandbox import session
+
+    with refusals():
+        path = stack_file(stack, file)
+        planned = passing_plan(path)
+        session.up(planned, path, lambda: terminal.show(report_of(planned)))
+
+
+@sandbox.command()
+def env() -> None:
+    """Print what a shell needs to use it: eval "$(hardpoint sandbox env)"."""
+    from ..sandbox import session
+
+    with refusals():
+        print(session.shell_commands())
+
+
+@sandbox.command()
+def down() -> None:
+    """Stop it, and delete its state."""
+    from ..sandbox import session
+
+    with refusals():
+        session.down()
+
+
+@sandbox.command()
+def install() -> None:
+    """Install the toolchain now, instead of on first use."""
+    from ..sandbox import session
+
+    with refusals():
+        print("\n".join(map(str, session.install())))

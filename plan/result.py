@@ -1,0 +1,86 @@
+"""A finished plan, and what can be read from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from ..kube.objects import Json, containers_of, pod_specs_in
+from ..kube.quantity import exact
+from ..placement.pods import Lifetime
+from ..spec import Waiver
+from ..spec.findings import Finding, errors, worst_first
+from .bundle import CHECK, Bundle, masked
+from .proof import Proof
+from .site import Site, tolerations_for
+from .supply import Supply
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where one pod can land. `fits` is `now`, `after scaling up`, or None if it was not shown to fit."""
+
+    subject: str
+    pod: str
+    replicas: int | None
+    """None for a DaemonSet."""
+    pools: tuple[str, ...]
+    fits: str | None
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`ok`, `findings`, `placements`, `render` and `images` are public. The rest serves Hardpoint itself."""
+
+    findings: tuple[Finding, ...]
+    site: Site
+    supply: Supply
+    proof: Proof
+    bundles: Sequence[Bundle]
+    waived: Sequence[tuple[Finding, Waiver]] = ()
+
+    @property
+    def ok(self) -> bool:
+        return not errors(self.findings)
+
+    @property
+    def placements(self) -> list[Placement]:
+        return [
+            Placement(
+                d.subject,
+                d.role,
+                None if d.pod.lifetime is Lifetime.DAEMON else d.pod.replicas,
+                pools,
+                self.proof.capacity.fits.get(d.pod),
+            )
+            for d, pools in self.proof.landings
+        ]
+
+    def render(self) -> list[Json]:
+        """Every resource as it will be submitted, with secrets masked."""
+        resources = (resource for bundle in self.bundles for resource in bundle.resources)
+        return [
+            {"type": r.type, "name": r.name, "inputs": masked(r.inputs)} for r in resources if r.type != CHECK
+        ]
+
+    def images(self) -> list[str]:
+        written = pod_specs_in(
+            [obj for bundle in self.bundles if bundle.component == "Workload" for obj in bundle.objects()]
+        )
+        named = {str(c["image"]) for pod in written for c in containers_of(pod) if c.get("image")}
+        return sorted(named | {image for landing in self.proof.landings for image in landing.pod.images})
+
+    def pool_outputs(self) -> Json:
+        """What another stack needs to put a pod on each pool."""
+        return {
+            name: {
+                "nodeSelector": pool.selector,
+                "tolerations": tolerations_for([pool]),
+                "devices": self.supply.devices(name),
+            }
+            for name, pool in self.site.pools.items()
+        }
+
+    def allocatable(self, pool: str) -> dict[str, str]:
+        return {name: exact(name, amount) for name, amount in self.supply.nodes[pool].allocatable.items()}
+
+    def with_findings(self, findings: Sequence[Finding]) -> "Plan":
+        return replace(self, findings=worst_first([*self.site.source.located(findings), *self.findings]))
