@@ -10,6 +10,8 @@ import subprocess
 import sys
 import tempfile
 import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 from hardpoint.plan import make_plan
@@ -18,6 +20,7 @@ from hardpoint.sandbox.rehearsal import nodes_for
 from hardpoint.sandbox.session import install
 from hardpoint.sandbox.workspace import Workspace, tool_env
 from hardpoint.spec import read_stack
+from hardpoint.spec.validation import validate
 from support import HARDPOINT, ROOT
 from support.engine import UP, Project, new_project
 from support.stacks import APP, T4, config, pool, write_stack
@@ -74,14 +77,14 @@ def fleet(pools):
 
 def measure(project, *command):
     """Seconds, and peak memory in MB."""
-    started = time.perf_counter()
-    process = subprocess.Popen(
-        command, cwd=project.folder, env=project.env, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0, f"{command} failed in {project.folder}"
-    return time.perf_counter() - started, usage.ru_maxrss / 1024
+    with tempfile.TemporaryFile("w+") as output:
+        started = time.perf_counter()
+        process = subprocess.Popen(command, cwd=project.folder, env=project.env, stdout=output, stderr=output)
+        _, process.returncode, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - started
+        output.seek(0)
+        assert process.returncode == 0, f"{command} failed:\n{output.read()[-4000:]}"
+    return seconds, usage.ru_maxrss / 1024
 
 
 def project_in(sandbox, name, tools, program=None):
@@ -92,6 +95,15 @@ def project_in(sandbox, name, tools, program=None):
         (folder / "__main__.py").write_text(program)
     project.pulumi("stack", "init", name)
     return project
+
+
+def scaling():
+    """Start-up hides how planning itself grows, so this times it alone."""
+    small, large = (
+        min(timeit.repeat(partial(make_plan, validate(fleet(pools))), number=1, repeat=ROUNDS))
+        for pools in (10, 100)
+    )
+    return large / small
 
 
 def main(scratch):
@@ -134,6 +146,7 @@ def main(scratch):
             ("plan dev", "rehearse dev", 1),
         )
     ]
+    results.append(("make_plan large / small", scaling(), 12))
     results.append(("plan large, peak MB", max(each["plan large"][1] for each in rounds), 300))
     for name, value, target in results:
         print(f"{name:32}{value:8.3f}   at most {target:<5} {'ok' if value <= target else 'MISSED'}")

@@ -109,6 +109,9 @@ def children_of(obj: Json, peers: Peers) -> list[Json]:
                 spec={"spec": {"devices": {"requests": [request]}}},
             )
         ]
+    if obj["kind"] == "PrivateLoadZone":
+        # A zone has pods only while the cloud runs a test in it.
+        return []
     account = [manifest("v1", "ServiceAccount", f"feast-{name}-cronjob", namespace)] * (
         obj["kind"] == "FeatureStore"
     )

@@ -11,6 +11,7 @@ from ..kube.objects import digest, manifest, name_of, namespace_of
 from ..live.client import Cluster, ClusterError
 from ..live.verify import Verdict, verify
 from ..plan import Plan, make_plan
+from ..plan.operators.k6 import zone_jobs
 from ..spec import read_stack
 from . import SandboxError, say
 from .cluster import Sandbox
@@ -32,37 +33,43 @@ def install(before_building: Callable[[], None] = lambda: None) -> list[Path]:
 def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Verdict]:
     """Whether `pulumi up` succeeded, and what the cluster then looked like."""
     tools = install(before_building)
-    with Sandbox(Path(tempfile.mkdtemp(prefix="hardpoint-"))).running(
-        nodes_for(plan), tolerate_devices=tolerates_devices(plan)
-    ) as sandbox:
-        workspace = rewritten(plan, sandbox, tool_env(sandbox, *tools))
+    sandbox = Sandbox(Path(tempfile.mkdtemp(prefix="hardpoint-")))
+    with sandbox.running(nodes_for(plan), tolerate_devices=tolerates_devices(plan)):
+        workspace, cluster = rewritten(plan, sandbox, tool_env(sandbox, *tools)), sandbox.client()
         say("running pulumi up")
-        deployed = (
-            workspace.pulumi("up", "--yes", "--skip-preview", "--non-interactive", "--suppress-outputs") == 0
-        )
-        cluster = sandbox.client()
+        status = workspace.pulumi("up", "--yes", "--skip-preview", "--non-interactive", "--suppress-outputs")
         try:
-            if deployed:
-                _run_cron_jobs(cluster)
+            if status == 0:
+                _run_what_waits(cluster)
         except ClusterError as cause:
-            raise SandboxError(f"a CronJob could not be run: {cause}") from None
-        return deployed, verify(
-            make_plan(read_stack(workspace.folder / f"Pulumi.{plan.site.slug}.yaml")), cluster
+            raise SandboxError(f"a CronJob or load zone could not be run: {cause}") from None
+        rehearsed = make_plan(read_stack(workspace.folder / f"Pulumi.{plan.site.slug}.yaml"))
+        return status == 0, verify(rehearsed, cluster)
+
+
+def _run_what_waits(cluster: Cluster) -> None:
+    """CronJobs wait for their hour and load zones for a test. Run each once, to see its pods land."""
+    jobs = [
+        manifest(
+            "batch/v1",
+            "Job",
+            f"{name_of(cron)}-once",
+            namespace_of(cron),
+            spec=cron["spec"]["jobTemplate"]["spec"],
         )
-
-
-def _run_cron_jobs(cluster: Cluster) -> None:
-    """Once each, now, so that their pods are seen to land too."""
-    jobs = []
-    for cron in cluster.items("/apis/batch/v1/cronjobs"):
-        path = f"/apis/batch/v1/namespaces/{namespace_of(cron)}/jobs"
-        job = manifest("batch/v1", "Job", f"{name_of(cron)}-once", spec=cron["spec"]["jobTemplate"]["spec"])
-        jobs.append(f"{path}/{name_of(cluster.send('POST', path, job))}")
+        for cron in cluster.items("/apis/batch/v1/cronjobs")
+    ]
+    jobs += (
+        job for zone in cluster.items("/apis/k6.io/v1alpha1/privateloadzones") for job in zone_jobs(zone)
+    )
+    paths = []
+    for job in jobs:
+        collection = f"/apis/batch/v1/namespaces/{namespace_of(job)}/jobs"
+        paths.append(f"{collection}/{name_of(cluster.send('POST', collection, job))}")
     deadline = time.monotonic() + _SETTLE_SECONDS
-    while time.monotonic() < deadline and not all(
-        cluster.send("GET", job)["status"].get("conditions") for job in jobs
-    ):
-        time.sleep(0.2)
+    for path in paths:
+        while time.monotonic() < deadline and not cluster.send("GET", path)["status"].get("conditions"):
+            time.sleep(0.2)
 
 
 def kept_sandbox() -> Sandbox:

@@ -123,7 +123,11 @@ def test_up_lands_every_pod_where_the_proof_says(dev):
                 for stem in (placement["pod"], f"{subject}-{placement['pod']}")
             )
         ]
-        runs_later = placement["pod"] in ("report", "feast-credit-cronjob", "gpu-operator-hook")
+        runs_later = subject == "zone" or placement["pod"] in (
+            "report",
+            "feast-credit-cronjob",
+            "gpu-operator-hook",
+        )
         assert runs_later or {pod["pool"] for pod in mine} & set(placement["pools"]), placement
     by_pool = {pod["name"].rsplit("-", 2)[0]: pod["pool"] for pod in pods}
     assert (by_pool["functions"], by_pool["isolated"], by_pool["embed"]) == ("kvm", "mshv", "gpu")

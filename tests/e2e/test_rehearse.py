@@ -35,6 +35,8 @@ def test_prod_rehearses_with_no_azure(tmp_path):
     assert len(rows) == 10 and {(row[1], row[3], row[5]) for row in rows} == {
         ("Running", "gpu", "nvidia.com/gpu")
     }
+    zone = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("  default/zone-")]
+    assert [(phase, pool) for phase, _, pool in zone] == [("Succeeded", "load")] * 3
     assert "Simulated:" in done.stdout and "azure-native" not in done.stderr
     assert not started_in(tmp_path) and not list(tmp_path.glob("hardpoint-*"))
 
