@@ -16,6 +16,7 @@ import typer
 from .. import __version__
 from ..plan import make_plan
 from ..plan.guests import guest_bundles
+from ..plan.planner import plan_with_guests
 from ..plan.site import Site
 from ..spec import ExistingCluster, Refused, read_stack
 from ..spec.findings import errors
@@ -97,7 +98,7 @@ def check(
         raise typer.BadParameter(f"--platforms takes {', '.join(get_args(PlatformName))}")
     try:
         source, guests = read_stack(stack_file(stack, file)), guest_bundles(paths, built_for)
-        whole, subjects = report_of(make_plan(source, guests)), {guest.subject for guest in guests}
+        whole, subjects = report_of(plan_with_guests(source, guests)), {guest.subject for guest in guests}
         findings = [
             finding for finding in whole.findings if finding.path in subjects or finding.severity == "error"
         ]

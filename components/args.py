@@ -81,11 +81,8 @@ def plan_alone(
     **stack: Any,
 ) -> tuple[Plan, Proved]:
     """Prove a component that is used by itself, and pick out the bundles of `subject`."""
-    given = {
-        key: value
-        for key, value in {MIRROR_AUTH: args.mirror_auth, **(secrets or {})}.items()
-        if value is not None
-    }
+    offered = {MIRROR_AUTH: args.mirror_auth, **(secrets or {})}
+    given = {key: value for key, value in offered.items() if value is not None}
     keys: dict[str, Any] = {
         "cluster": args.cluster,
         "pools": dict(args.pools),
@@ -95,12 +92,8 @@ def plan_alone(
     }
     with refusing():
         plan = make_plan(spec.StackFile(spec.Stack(**keys | stack), name, secrets=frozenset(given)))
-    # An AKS cluster that someone else made is not Hardpoint's to judge.
     findings = [
-        f
-        for f in plan.findings
-        if subject == "cluster"
-        or not ((f.code.startswith("aks-") and f.path.partition(".")[0] == "cluster") or f.path == "pools")
+        finding for finding in plan.findings if subject == "cluster" or not _judges_the_cluster(finding)
     ]
     if faults := errors(findings):
         raise refuse(faults)
@@ -113,9 +106,13 @@ def plan_alone(
     values: dict[Secret | str, pulumi.Input[str]] = {
         Secret(key): pulumi.Output.secret(value) for key, value in given.items()
     }
-    return plan, Proved(
-        [bundle for bundle in plan.bundles if bundle.subject == subject], access, values, f"{name}-"
-    )
+    own = [bundle for bundle in plan.bundles if bundle.subject == subject]
+    return plan, Proved(own, access, values, f"{name}-")
+
+
+def _judges_the_cluster(finding: Finding) -> bool:
+    """An AKS cluster that someone else made, and its other pools, are not Hardpoint's to judge."""
+    return finding.code.startswith("aks-") and not finding.path.startswith("pools.")
 
 
 def deferred_image(

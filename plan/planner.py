@@ -12,7 +12,7 @@ from .addons import ADDONS, addon_bundles, inspections
 from .aks.cluster import azure_bundles
 from .aks.rules import aks_findings
 from .bundle import Bundle, Secret, identity
-from .demands import Landing, demands_of
+from .demands import Demand, Landing, demands_of
 from .gpu_rules import unused_gpu_settings
 from .namespaces import NAMESPACES, gather_namespaces
 from .node_marks import node_pool
@@ -32,12 +32,13 @@ _WORKLOADS: dict[str, Callable[[Site, str, Any], Bundle]] = {
 }
 
 
-def make_plan(stack: Stack | StackFile, guests: Sequence[Bundle] = ()) -> Plan:
-    """Plan and prove a stack. Raises Refused only if its pools' hardware is unknown.
+def make_plan(stack: Stack | StackFile) -> Plan:
+    """Plan and prove a stack. Raises Refused only if its pools' hardware is unknown."""
+    return plan_with_guests(stack if isinstance(stack, StackFile) else StackFile(stack), ())
 
-    `guests` are proved along with it, in place of any of its own objects of the same name.
-    """
-    source = stack if isinstance(stack, StackFile) else StackFile(stack)
+
+def plan_with_guests(source: StackFile, guests: Sequence[Bundle]) -> Plan:
+    """`guests` are proved along with the stack, in place of any of its own objects of the same name."""
     site = Site(source)
     if unknown := list(unknown_sizes(site)):
         raise Refused(*source.located(unknown))
@@ -49,13 +50,7 @@ def make_plan(stack: Stack | StackFile, guests: Sequence[Bundle] = ()) -> Plan:
     supply = supply_of(site, addons, addon_demands)
     readiness = list(readiness_bundles(site, supply))
     demands, faults = demands_of(site, [*readiness, *workloads, *guests], around=addons)
-    if visiting := {resource.name for guest in guests for resource in guest.resources}:
-        own = {id(guest) for guest in guests}
-        addon_demands, demands = (
-            [d for d in group if id(d.bundle) in own or identity(d.owner) not in visiting]
-            for group in (addon_demands, demands)
-        )
-    proof = prove(site, supply, [*addon_demands, *demands])
+    proof = prove(site, supply, _without_twins([*addon_demands, *demands], guests))
 
     bundles = _in_order(_pools(site, supply), addons, readiness, namespaces, workloads, proof.landings)
     findings = [
@@ -87,6 +82,16 @@ def _workloads(site: Site) -> tuple[list[Bundle], list[Finding]]:
         except Refused as refusal:
             faults += refusal.findings
     return bundles, faults
+
+
+def _without_twins(demands: list[Demand], guests: Sequence[Bundle]) -> list[Demand]:
+    """A guest's subject is its object's identity."""
+    visiting = {guest.subject for guest in guests}
+    return (
+        [d for d in demands if d.subject in visiting or identity(d.owner) not in visiting]
+        if guests
+        else demands
+    )
 
 
 def _pools(site: Site, supply: Supply) -> list[Bundle]:

@@ -6,6 +6,7 @@ from ..hardware.vm_sizes import VmSize
 from ..kube.names import did_you_mean
 from ..kube.quantity import is_device, show
 from ..placement.filters import Absent, Clash, Obstacle, TooLarge, Unmatched, Untolerated
+from ..placement.pods import Pod
 from ..spec.findings import Finding, error, listed
 from .addons import ADDONS
 from .aks.nodes import allocatable
@@ -27,51 +28,24 @@ def refusal(
     site: Site, supply: Supply, demand: Demand, obstacles: Mapping[str, Sequence[Obstacle]]
 ) -> Finding:
     def hint(pool: str, obstacle: Obstacle) -> Hint | None:
-        if not isinstance(obstacle, Absent | Unmatched):
-            return None
-        key = obstacle.resource if isinstance(obstacle, Absent) else obstacle.requirement.key
-        from_addons = (addon.hint(site.pools[pool], key) for addon in ADDONS)
-        return supply.hints.get((pool, key)) or next(filter(None, from_addons), None)
+        return _hint(site.pools[pool], supply, obstacle)
 
-    def distance(pool: str) -> tuple[int, bool]:
-        # Of two pools that lack a GPU, the nearer is the one that has the hardware.
-        return sum(_DISTANCE[type(o)] for o in obstacles[pool]), not (
-            site.pools[pool].hardware.card or site.pools[pool].spec.hypervisor
-        )
-
-    chosen = [
-        pool
-        for pool, found in obstacles.items()
-        if not any(isinstance(o, Unmatched) and o.requirement.key == POOL for o in found)
-    ]
-    pools = sorted(chosen or obstacles, key=distance)
+    pools = _nearest_first(site, obstacles)
     by_reason: dict[str, list[str]] = {}
     for pool in pools:
-        causes = (
-            found.cause if (found := hint(pool, obstacle)) else cause(obstacle)
-            for obstacle in obstacles[pool]
-        )
+        causes = (found.cause if (found := hint(pool, o)) else cause(o) for o in obstacles[pool])
         by_reason.setdefault("; ".join(dict.fromkeys(causes)), []).append(pool)
     lines = [f"{listed(names)}: {reason}" for reason, names in by_reason.items()]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more reasons on other pools"]
+    message = "\n".join((_headline(demand.pod), *lines))
 
-    pod, nearest = demand.pod, site.pools[pools[0]]
-    selected = ", ".join(
-        str(r) for r in pod.constraints.selector if r.key != POOL and "kubevirt.io/" not in r.key
-    )
-    devices = listed(
-        name for name in pod.requests if is_device(name) and not name.startswith("devices.kubevirt.io/")
-    )
-    wants = listed(filter(None, (selected and f"selects {selected}", devices and f"asks for {devices}")))
-    message = "\n".join((f"{pod.name} cannot run on any pool" + (f": it {wants}" if wants else ""), *lines))
-
-    first = max(obstacles[nearest.name], key=lambda obstacle: _DISTANCE[type(obstacle)])
+    nearest, remaining = site.pools[pools[0]], obstacles[pools[0]]
     fixes = (
-        found.fix if (found := hint(nearest.name, o)) else _fix(o, demand, nearest, supply)
-        for o in obstacles[nearest.name]
+        found.fix if (found := hint(nearest.name, o)) else _fix(o, demand, nearest, supply) for o in remaining
     )
     fix = "; and ".join(dict.fromkeys(fixes))
+    first = max(remaining, key=lambda obstacle: _DISTANCE[type(obstacle)])
     if isinstance(first, Absent) or hint(nearest.name, first):
         return error("device-missing", demand.subject, message, fix)
     if isinstance(first, Unmatched):
@@ -81,6 +55,40 @@ def refusal(
     if isinstance(first, TooLarge):
         return error("pod-too-large", demand.subject, message, fix)
     return error("daemon-clash", demand.subject, message, fix)
+
+
+def _nearest_first(site: Site, obstacles: Mapping[str, Sequence[Obstacle]]) -> list[str]:
+    """If the pod names its pool, the others are not worth a line."""
+
+    def is_passed_over(pool: str) -> bool:
+        return any(isinstance(o, Unmatched) and o.requirement.key == POOL for o in obstacles[pool])
+
+    def distance(pool: str) -> tuple[int, bool]:
+        # Of two pools that lack a device, the nearer is the one that has the hardware.
+        equipped = site.pools[pool].hardware.card or site.pools[pool].spec.hypervisor
+        return sum(_DISTANCE[type(obstacle)] for obstacle in obstacles[pool]), not equipped
+
+    return sorted([pool for pool in obstacles if not is_passed_over(pool)] or obstacles, key=distance)
+
+
+def _headline(pod: Pod) -> str:
+    """KubeVirt's own labels and devices are left out: nobody wrote them."""
+    selected = [r for r in pod.constraints.selector if r.key != POOL and "kubevirt.io/" not in r.key]
+    unsaid = pod.requests.keys() - {requirement.key for requirement in selected}
+    devices = sorted(name for name in unsaid if is_device(name) and "kubevirt.io/" not in name)
+    wants = [
+        f"{verb} {listed(what)}" for verb, what in (("selects", selected), ("asks for", devices)) if what
+    ]
+    return f"{pod.name} cannot run on any pool" + (f": it {listed(wants)}" if wants else "")
+
+
+def _hint(pool: Shape, supply: Supply, obstacle: Obstacle) -> Hint | None:
+    """What an add-on knows of why the pool lacks a device or label."""
+    if not isinstance(obstacle, Absent | Unmatched):
+        return None
+    key = obstacle.resource if isinstance(obstacle, Absent) else obstacle.requirement.key
+    from_addons = (addon.hint(pool, key) for addon in ADDONS)
+    return supply.hints.get((pool.name, key)) or next(filter(None, from_addons), None)
 
 
 def _fix(obstacle: Obstacle, demand: Demand, pool: Shape, supply: Supply) -> str:

@@ -6,7 +6,7 @@ failed update may have given GPUs to VMs, which the next one must not take away 
 On AKS, Azure is asked instead.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING
 
 import pulumi
@@ -68,21 +68,20 @@ def as_azure_has_it(site: Site, new: Record, success: Record | None) -> Record |
         return success
     if success and success.cluster != new.cluster:
         return success
-    base = success or new.model_copy(update={"acknowledged": []})
-    if not success and (system := inline_pool(site)):
-        name = azure_name(site, system, inline=True)
-        size = next(
-            (profile.vm_size for profile in live.agent_pool_profiles or () if profile.name == name), None
-        )
-        if size and size.lower() != str(system.size_name).lower():
-            pool = base.pools[system.name]
-            base = base.model_copy(
-                update={
-                    "pools": base.pools
-                    | {system.name: pool.model_copy(update={"fixed": pool.fixed | {"vmSize": size}})}
-                }
-            )
+    base = success or _first_attempt(
+        site, new, {profile.name: profile.vm_size for profile in live.agent_pool_profiles or ()}
+    )
     return base.model_copy(update={"version": live.kubernetes_version or base.version})
+
+
+def _first_attempt(site: Site, new: Record, sizes: Mapping[str, str | None]) -> Record:
+    """With no record, the stack is taken to be deployed as it stands, but for its system pool's size."""
+    pools = dict(new.pools)
+    if (system := inline_pool(site)) and (size := sizes.get(azure_name(site, system, inline=True))):
+        pool = pools[system.name]
+        if size.lower() != pool.fixed["vmSize"].lower():
+            pools[system.name] = pool.model_copy(update={"fixed": pool.fixed | {"vmSize": size}})
+    return new.model_copy(update={"pools": pools})
 
 
 def _on_version(record: Record, version: str) -> Record:

@@ -206,3 +206,13 @@ def test_the_shell_completes_stack_names():
     assert subprocess.run(
         [HARDPOINT], env=os.environ | env, capture_output=True, text=True
     ).stdout.split() == ["dev"]
+
+
+def test_a_checked_object_takes_its_twins_place(tmp_path):
+    big = {"resources": {"cpu": 16}, "replicas": 2}
+    write_stack(tmp_path / "Pulumi.dev.yaml", config(workloads={"web": APP | big}))
+    for name, status in {"web": 0, "other": 1}.items():
+        deployment = own_pod(
+            name, "Deployment", containers=[{"image": "a", "resources": {"limits": {"cpu": 16}}}]
+        )
+        hardpoint("check", "-", stdin=json.dumps(deployment), status=status)

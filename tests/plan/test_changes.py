@@ -1,8 +1,11 @@
+from types import SimpleNamespace
+
 import pytest
 
 from hardpoint.plan.changes import Impact, change_findings, changes_between
 from hardpoint.plan.record import Record, record_of
 from hardpoint.spec import Refused
+from hardpoint.stacks import guards
 from hardpoint.stacks.guards import guard
 from support import ROOT
 from support.stacks import A100, AKS, APP, METAL, SYSTEM, T4, config, on_aks, planned, pool
@@ -188,3 +191,16 @@ def test_a_stored_record_of_format_1_still_opens():
 def test_any_other_record_is_refused(stored):
     with pytest.raises(Refused, match="unreadable-record"):
         Record.read(stored)
+
+
+@pytest.mark.parametrize(("size", "refused"), [("standard_d8s_v5", False), ("Standard_D4s_v5", True)])
+def test_after_a_failed_first_update_azure_says_what_the_system_pool_is(monkeypatch, size, refused):
+    live = SimpleNamespace(
+        kubernetes_version="1.35", agent_pool_profiles=[SimpleNamespace(name="system", vm_size=size)]
+    )
+    monkeypatch.setattr(guards, "sdk", lambda module: SimpleNamespace(get_managed_cluster=lambda **_: live))
+    plan = planned(on_aks())
+    deployed = guards.as_azure_has_it(plan.site, record_of(plan), None)
+    assert [finding.code for finding in guard(record_of(plan), deployed, None, None)] == [
+        "impossible-change"
+    ] * refused
