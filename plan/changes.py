@@ -320,21 +320,34 @@ def _addon_changes(old: Record, new: Record) -> Iterator[Change]:
 
 
 def _workload_changes(old: Record, new: Record) -> Iterator[Change]:
+    # An object that only moves to another workload stays as it is.
+    remaining = {
+        name: digested for workload in new.workloads.values() for name, digested in workload.objects.items()
+    }
     for name in sorted(old.workloads.keys() | new.workloads.keys()):
         path, before, after = f"workloads.{name}", old.workloads.get(name), new.workloads.get(name)
         if not before or not after:
             yield Change(Impact.ROUTINE, path, f"the workload {name} is {'removed' if before else 'added'}")
-        elif (before.kind, before.revision) != (after.kind, after.revision) and after.kind != "manifests":
+        if not before:
+            continue
+        if replaced := [
+            key for key, digested in before.objects.items() if remaining.get(key, digested) != digested
+        ]:
+            summary = f"{listed(replaced)} of the workload {name} is replaced, not updated"
+            yield Change(Impact.DISRUPTIVE, path, summary, "expect it to stop, and start anew")
+        # Of a workload that is removed, only what may hold data is worth more than the line above.
+        deleted = [
+            key
+            for key in before.objects
+            if key not in remaining and (after or key.startswith("persistentvolume"))
+        ]
+        if deleted and (not after or after.objects):
             yield Change(
                 Impact.DISRUPTIVE,
                 path,
-                f"the workload {name} is replaced, not updated",
-                "expect it to stop, and start anew",
+                f"the workload {name} deletes {listed(deleted)}",
+                "save what it holds",
             )
-        if before and after and after.pools and (left := sorted(set(before.pools) - set(after.pools))):
-            yield Change(
-                Impact.DISRUPTIVE,
-                path,
-                f"the workload {name} moves from {listed(left)} to {listed(after.pools)}",
-                "expect its pods to restart",
-            )
+        if after and after.pools and (left := sorted(set(before.pools) - set(after.pools))):
+            summary = f"the workload {name} moves from {listed(left)} to {listed(after.pools)}"
+            yield Change(Impact.DISRUPTIVE, path, summary, "expect its pods to restart")

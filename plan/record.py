@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from ..kube.objects import dig, digest, makes_pods
+from ..kube.objects import Json, dig, digest
 from ..kube.quantity import UNIT
 from ..spec import ExistingCluster
 from ..spec.findings import Refused, error
@@ -14,7 +14,7 @@ from .addons import ADDONS, named_settings
 from .aks.cluster import fixed_settings
 from .aks.pools import fixed_fields, inline_pool
 from .aks.quota import quota_family
-from .bundle import Bundle
+from .bundle import Bundle, identity
 from .host_devices import permits, vm_device
 from .labels import REVISION
 from .readiness import revision_of
@@ -23,6 +23,14 @@ from .shapes import Shape
 
 FORMAT = 1
 """Raise this for any change that an older record does not satisfy, and migrate in `Record.read`."""
+
+_IMMUTABLE = {
+    "DaemonSet": ("selector",),
+    "Deployment": ("selector",),
+    "Job": ("template", "completions"),
+    "PersistentVolumeClaim": ("accessModes", "storageClassName"),
+    "StatefulSet": ("selector", "serviceName", "volumeClaimTemplates", "podManagementPolicy"),
+}
 
 
 class _Part(BaseModel):
@@ -51,8 +59,8 @@ class PoolRecord(_Part):
 class WorkloadRecord(_Part):
     kind: str
     pools: list[str]
-    revision: str
-    """Changes when the workload has to be replaced, not updated."""
+    objects: dict[str, str]
+    """For each object, a digest that changes when it has to be replaced, not updated."""
 
 
 class Record(_Part):
@@ -96,7 +104,7 @@ class Record(_Part):
 
 def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
     site, stack = plan.site, plan.site.stack
-    identity = (
+    own = (
         {"context": stack.cluster.context}
         if isinstance(stack.cluster, ExistingCluster)
         else fixed_settings(site)
@@ -107,7 +115,7 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
     for landing in plan.proof.landings:
         reached.setdefault(landing.demand.subject, set()).update(landing.pools)
     return Record(
-        cluster={"kind": stack.cluster.kind, **identity},
+        cluster={"kind": stack.cluster.kind, **own},
         cluster_uid=cluster_uid,
         registry=registry.name if registry and not registry.resource_group else None,
         version=stack.cluster.kubernetes_version,
@@ -121,7 +129,7 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
             name: WorkloadRecord(
                 kind=workload.kind,
                 pools=sorted(reached.get(subject, ())),
-                revision=_revision(bundles.get(subject)),
+                objects=_objects(bundles.get(subject)),
             )
             for name, workload in stack.workloads.items()
             for subject in [f"workloads.{name}"]
@@ -159,18 +167,11 @@ def _pool(plan: Plan, pool: Shape) -> PoolRecord:
     )
 
 
-def _revision(bundle: Bundle | None) -> str:
-    objects = (
-        [obj for obj in bundle.objects() if makes_pods(obj) or "." in obj["apiVersion"]] if bundle else []
-    )
-    return digest(
-        [
-            (
-                obj["kind"],
-                dig(obj, "metadata", "namespace"),
-                dig(obj, "metadata", "labels", REVISION),
-                obj["kind"] == "Job" and dig(obj, "spec", "template"),
-            )
-            for obj in objects
-        ]
-    )
+def _objects(bundle: Bundle | None) -> dict[str, str]:
+    return {identity(obj): digest(_immutable(obj), length=8) for obj in bundle.objects()} if bundle else {}
+
+
+def _immutable(obj: Json) -> list[Any]:
+    keys = _IMMUTABLE.get(obj["kind"], ())
+    spec = obj.get("spec") if obj["kind"] == "Pod" else [dig(obj, "spec", key) for key in keys]
+    return [dig(obj, "metadata", "labels", REVISION), spec]

@@ -8,7 +8,20 @@ from hardpoint.spec import Refused
 from hardpoint.stacks import guards
 from hardpoint.stacks.guards import guard
 from support import ROOT
-from support.stacks import A100, AKS, APP, METAL, SYSTEM, T4, config, on_aks, planned, pool
+from support.stacks import (
+    A100,
+    AKS,
+    APP,
+    METAL,
+    SYSTEM,
+    T4,
+    config,
+    manifests,
+    on_aks,
+    own_pod,
+    planned,
+    pool,
+)
 
 D4 = {"vmSize": "Standard_D4s_v5", "count": 2}
 IMPOSSIBLE, DESTRUCTIVE, DISRUPTIVE, ROUTINE = Impact
@@ -31,6 +44,13 @@ def gpus(variant, **keys):
 def split(for_vms, for_pods):
     pods = pool(nodes=for_pods, card=T4, gpu={"variant": "container"})
     return config({"vms": pool(nodes=for_vms, card=T4, gpu={"variant": "default"}), "pods": pods})
+
+
+def database(service, workload="w"):
+    stateful = own_pod("db", "StatefulSet")
+    return config(
+        workloads={workload: manifests(stateful | {"spec": stateful["spec"] | {"serviceName": service}})}
+    )
 
 
 def sliced(layout):
@@ -108,6 +128,14 @@ def sliced(layout):
             config({"a": pool(vms=True, taints=["a:NoExecute"])}),
             DESTRUCTIVE,
             "evicts",
+        ),
+        (database("a"), database("b"), DISRUPTIVE, "statefulset/default/db of the workload w is replaced"),
+        (database("a"), database("a", "renamed"), ROUTINE, "renamed is added"),
+        (
+            config(workloads={"w": APP}),
+            config(workloads={"w": APP | {"namespace": "n"}}),
+            DISRUPTIVE,
+            "deletes deployment/default/w",
         ),
         (on_aks({"p": D4}), on_aks(), DISRUPTIVE, "removed"),
         (gpus("container"), gpus("default"), DISRUPTIVE, "withdraws nvidia.com/gpu"),
