@@ -99,7 +99,7 @@ def plan_alone(
         raise refuse(faults)
     for finding in findings:
         if finding.severity == "warning" and finding.path.startswith(subject):
-            pulumi.log.warn(str(finding))
+            pulumi.log.warn(str(finding).removeprefix("warning"))
     access = args.access
     if access is None and isinstance(args.cluster, spec.ExistingCluster):
         access = ClusterAccess(context=args.cluster.context, kubeconfig=args.cluster.kubeconfig)

@@ -89,6 +89,11 @@ def makes_pods(obj: Json) -> bool:
     return group_kind(obj) in _TEMPLATES
 
 
+def usual_api_version(kind: str) -> str | None:
+    """That of a built-in kind that makes pods."""
+    return next((f"{group}/v1".lstrip("/") for group, name in _TEMPLATES if name == kind), None)
+
+
 def pod_template(obj: Json) -> Json:
     """The metadata and spec of the pods that a built-in kind makes."""
     template = dig(obj, *_TEMPLATES[group_kind(obj)])

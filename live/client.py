@@ -115,7 +115,10 @@ def _require_context(context: str | None, paths: str) -> None:
         others = (
             f"use {listed(known, last='or')}"
             if known
-            else 'set KUBECONFIG; for the sandbox, run `eval "$(hardpoint sandbox env)"`'
+            else (
+                "set KUBECONFIG; for the sandbox, "
+                'run `hardpoint sandbox up` and `eval "$(hardpoint sandbox env)"`'
+            )
         )
         message = f"the kubeconfig {paths} has no context {context}"
         raise Refused(

@@ -98,6 +98,8 @@ def pod_of(obj: Json, admission: Admission) -> Pod:
         raise ValueError(f"spec.{min(astray)} belongs in the pod template's spec")
     spec = read_pod_spec(_with_runtime_class(template["spec"], admission))
     labels = {key: str(value) for key, value in dig(template, "metadata", "labels", default={}).items()}
+    if not dig(obj, "spec", "selector", "matchLabels", default={}).items() <= labels.items():
+        raise ValueError("its selector does not match its template's labels")
     lifetime, requests = _lifetime(obj["kind"], spec), effective_requests(spec)
 
     tolerations = [Toleration.of(entry) for entry in spec.get("tolerations", ())]

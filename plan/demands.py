@@ -4,11 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..kube.objects import Json, dig, makes_pods, name_of, namespace_of, pod_specs_in
+from ..kube.objects import Json, dig, makes_pods, name_of, namespace_of, pod_specs_in, usual_api_version
 from ..kube.quantity import UNIT
 from ..placement.pods import Admission, Pod, pod_of
 from ..spec import ExistingCluster
-from ..spec.findings import Finding, Refused, unchecked
+from ..spec.findings import Finding, Refused, error, unchecked
 from .aks.nodes import RUNTIME_CLASSES
 from .bundle import Bundle, identity
 from .manifests import Written, guarded
@@ -97,7 +97,15 @@ def _entries(bundle: Bundle) -> Iterator[Written]:
 
 
 def _unknown_kind(entry: Written, path: str) -> Iterator[Finding]:
-    if entry.obj["kind"] == "HorizontalPodAutoscaler":
+    # Only built-in groups have no dot, so this is no custom resource of the same name.
+    if "." not in entry.obj["apiVersion"] and (usual := usual_api_version(entry.obj["kind"])):
+        yield error(
+            "invalid-manifest",
+            path,
+            f"{entry.title} has apiVersion {entry.obj['apiVersion']}",
+            f"write {usual}",
+        )
+    elif entry.obj["kind"] == "HorizontalPodAutoscaler":
         message = f"{entry.title} may ask for more replicas than were proved to fit"
         yield unchecked(
             "not-modelled", path, message, "prove its largest size by setting replicas to maxReplicas"

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from ..kube.images import qualified
 from ..kube.objects import Json, containers_of, pod_specs_in
 from ..kube.quantity import exact
 from ..placement.pods import Lifetime
@@ -66,7 +67,8 @@ class Plan:
             [obj for bundle in self.bundles if bundle.component == "Workload" for obj in bundle.objects()]
         )
         named = {str(c["image"]) for pod in written for c in containers_of(pod) if c.get("image")}
-        return sorted(named | {image for landing in self.proof.landings for image in landing.pod.images})
+        proved = {image for landing in self.proof.landings for image in landing.pod.images}
+        return sorted(set(map(qualified, named | proved)))
 
     def pool_outputs(self) -> Json:
         """What another stack needs to put a pod on each pool."""

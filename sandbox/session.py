@@ -94,8 +94,12 @@ def up(plan: Plan, file: Path, before_building: Callable[[], None]) -> None:
         )
     if workspace.folder != file.parent.absolute():
         say(
-            f"{file.name} describes another cluster, "
-            "so `env` moves to a copy of it that is rewritten for the sandbox"
+            f"{file.name} does not run here as it is, so `env` moves to a rewritten copy, "
+            "which `down` deletes"
+        )
+        say(
+            "a stack runs in place if it is like the one that `init` writes, with source: "
+            "stand-in on its add-ons"
         )
     say('the sandbox is up. Enter it with: eval "$(hardpoint sandbox env)"')
 

@@ -27,6 +27,7 @@ T = TypeVar("T")
 FROM_FILE = {"from": "file"}
 """The validation context for stack files, where keys are camelCase only."""
 
+_FLAT = "write one flat map, such as {cpu: 2, memory: 4Gi, nvidia.com/gpu: 1}"
 _DATE_THROUGH_PULUMI = re.compile(r"\d{4}-\d\d-\d\d \d\d:\d\d:\d\d(\.\d+)? [-+]\d{4} \S+")
 
 
@@ -127,6 +128,20 @@ def checked_quantity(resource: str, text: str) -> str:
     return quantity.exact(resource, amount)
 
 
+def _resource_fix(name: str) -> str:
+    return (
+        "write nvidia.com/gpu"
+        if "gpu" in name.lower()
+        else names.did_you_mean(name, ("cpu", "memory"), _FLAT)
+    )
+
+
+def _flat(amounts: Any) -> Any:
+    if isinstance(amounts, dict) and (nested := amounts.keys() & {"requests", "limits"}):
+        raise invalid(f"there is no {min(nested)} here", _FLAT)
+    return amounts
+
+
 def _resources(amounts: dict[str, str]) -> dict[str, str]:
     checked = {}
     for name, text in sorted(amounts.items()):
@@ -135,10 +150,7 @@ def _resources(amounts: dict[str, str]) -> dict[str, str]:
             or quantity.is_bytes(name)
             or (quantity.is_device(name) and names.is_label_key(name))
         ):
-            hint = "write one flat map, such as {cpu: 2, memory: 4Gi, nvidia.com/gpu: 1}"
-            raise invalid(
-                f"{name} is not a resource", names.did_you_mean(name, ("cpu", "memory"), hint), at=name
-            )
+            raise invalid(f"{name} is not a resource", _resource_fix(name), at=name)
         try:
             checked[name] = checked_quantity(name, text)
         except PydanticCustomError as cause:
@@ -262,7 +274,7 @@ Labels = Annotated[dict[LabelKey, LabelValue], SORTED]
 Texts = Annotated[dict[str, Text], SORTED]
 Quantity = Annotated[str, BeforeValidator(_quantity_text), _scalar_schema("string", "number")]
 Bytes = Annotated[Quantity, AfterValidator(lambda text: checked_quantity("memory", text))]
-Resources = Annotated[dict[str, Quantity], AfterValidator(_resources)]
+Resources = Annotated[dict[str, Quantity], BeforeValidator(_flat), AfterValidator(_resources)]
 TaintText = Annotated[
     str, BeforeValidator(_taint), WithJsonSchema({"type": ["string", "object"], "properties": _TAINT_MAP})
 ]

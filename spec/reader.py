@@ -195,7 +195,7 @@ def _at(finding: Finding, file: Path | str | None, line: int | None) -> Finding:
 def _located(finding: Finding, entries: Mapping[str, Entry], file: str | None) -> Finding:
     if finding.file:
         return finding
-    key = re.split(r"[.\[]", finding.path, maxsplit=1)[0]
+    key = finding.path if finding.path in entries else re.split(r"[.\[]", finding.path, maxsplit=1)[0]
     if entry := entries.get(key):
         return _at(finding, entry.file, line_of(entry.value, finding.path[len(key) :]) or entry.line)
     return _at(finding, file, None)

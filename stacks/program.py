@@ -37,7 +37,9 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
 
     def declare(plan: Plan, record: Record) -> None:
         for finding in plan.findings:
-            (pulumi.log.warn if finding.severity == "warning" else pulumi.log.info)(str(finding))
+            (pulumi.log.warn if finding.severity == "warning" else pulumi.log.info)(
+                str(finding).removeprefix("warning")
+            )
         deployed = wire(plan, record)
         for name, value in deployed.outputs.items():
             pulumi.export(name, value)

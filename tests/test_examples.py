@@ -10,7 +10,7 @@ from support.mocks import declared
 
 def test_a_pool_and_the_plugin_join_someones_own_aks_program(monkeypatch):
     monkeypatch.syspath_prepend(ROOT / "examples/own-aks")
-    found = declared(lambda: runpy.run_path(str(ROOT / "examples/own-aks/__main__.py")) and None)
+    found = declared(lambda: runpy.run_path(str(ROOT / "examples/own-aks/__main__.py")))
     (pool,) = (entry for entry in found.values() if entry.options.type.endswith(":AgentPool"))
     daemon = found["hyperlight-daemonset/hyperlight-system/hyperlight-device-plugin"]
     assert (pool.inputs["resourceName"], pool.inputs["scaleSetPriority"]) == ("mine", "Spot")

@@ -53,6 +53,8 @@ def test_nothing_is_left_after_an_interrupt_or_a_failure(tmp_path, ending):
         env=os.environ | {"TMPDIR": str(tmp_path)},
         stdout=subprocess.PIPE,
         text=True,
+        # A shell's background job ignores Ctrl-C, and so would this.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as rehearsal:
         if ending:
             eventually(

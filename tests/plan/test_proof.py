@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hardpoint.kube.objects import merged
 from hardpoint.plan import make_plan
 from hardpoint.plan.record import record_of
 from hardpoint.spec import Refused, read_stack
@@ -68,6 +69,18 @@ def test_a_refusal_gives_each_pool_its_reason_and_the_smallest_fix():
         (manifests(own_pod(containers=[{"resources": {"request": {}}}])), "invalid-manifest", "request"),
         (manifests(own_pod(nodeselector={"a": "b"})), "invalid-manifest", "did you mean nodeSelector"),
         (manifests(own_pod(kind="Deployment") | {"spec": {}}, mnnvl=True), "invalid-manifest", "missing"),
+        (
+            manifests(own_pod(kind="Deployment") | {"apiVersion": "app/v1"}),
+            "invalid-manifest",
+            "write apps/v1",
+        ),
+        (
+            manifests(
+                merged(own_pod(kind="Deployment"), {"spec": {"selector": {"matchLabels": {"a": "b"}}}})
+            ),
+            "invalid-manifest",
+            "selector",
+        ),
         (manifests(own_pod(), own_pod()), "duplicate-object", "pod/default/own"),
         (manifests({"kind": "Pod"}), "invalid-manifest", "apiVersion"),
         ({"kind": "manifests", "path": "missing.yaml"}, "unreadable-file", "missing.yaml"),

@@ -72,7 +72,7 @@ def declared(program, config=None, secret_keys=()):
     settings.set_root_resource(None)
     pulumi.runtime.set_all_config(config or {}, list(secret_keys))
     pulumi.runtime.set_mocks(monitor.mocks, "project", "stack", monitor=monitor)
-    pulumi.runtime.test(program)()
+    pulumi.runtime.test(lambda: program() and None)()
     found = {}
     for request in monitor.requests:
         if request.type != "pulumi:pulumi:Stack":
