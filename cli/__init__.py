@@ -1,5 +1,14 @@
 """The `hardpoint` command: arguments and presentation."""
 
-from .app import main
+import atexit
+import gc
 
-__all__ = ["main"]
+
+def main() -> None:
+    # A command allocates a great deal, from its imports on, and frees next to nothing. Collecting
+    # often, or once more on the way out, only costs time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
+    from .app import app
+
+    app(prog_name="hardpoint")

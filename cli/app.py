@@ -3,7 +3,6 @@
 What needs a cluster is imported inside its command, so that `plan` starts fast.
 """
 
-import gc
 import json
 import signal
 import sys
@@ -222,9 +221,3 @@ def snapshot(
 
 app.command()(rehearse)
 app.add_typer(sandbox, name="sandbox")
-
-
-def main() -> None:
-    # A plan allocates a great deal and frees next to nothing, so frequent collections only cost time.
-    gc.set_threshold(200_000)
-    app(prog_name="hardpoint")
