@@ -1,8 +1,6 @@
 """The Pulumi program."""
 
 import asyncio
-import atexit
-import gc
 import shutil
 from collections.abc import Callable
 from dataclasses import replace
@@ -28,10 +26,6 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
     `then` is called once it is declared. On Pulumi's mocks, all of this happens before `run`
     returns, and neither the cluster nor the last deployment is consulted.
     """
-    if not is_mocked():
-        # The program keeps nearly all that it allocates, so frequent collections only cost time.
-        gc.set_threshold(200_000)
-        atexit.register(gc.freeze)
     with refusing():
         if isinstance(stack, Stack):
             stack = StackFile(stack, pulumi.get_stack(), secrets=secret_keys())
