@@ -23,8 +23,8 @@ lint: .venv/.dev ## ruff, strict mypy and actionlint
 	"$$($(BIN)/python -c 'from hardpoint.sandbox.toolchain import programs; print(programs(["actionlint==1.7.12"], "actionlint"))')/actionlint" .github/workflows/*.yml
 
 bench: .venv/.dev ## The ratios in docs/benchmarks.md
-	PYTHONPATH=tests $(BIN)/python benchmarks/speed.py
 	PYTHONPATH=tests $(BIN)/python benchmarks/agreement.py
+	PYTHONPATH=tests $(BIN)/python benchmarks/speed.py
 
 docs: .venv/.core ## Regenerate the configuration reference
 	$(BIN)/hardpoint schema --markdown > docs/configuration.md
