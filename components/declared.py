@@ -16,14 +16,10 @@ from .fetch import fetch_manifest
 
 
 class Declared(pulumi.ComponentResource):
-    """Declares what was proved, stage by stage. Its class's name is its type token."""
+    """Declares what was proved, stage by stage."""
 
     token: ClassVar[str]
-
-    def __init_subclass__(cls) -> None:
-        # A user's subclass keeps the token, and so its URNs.
-        if cls.__module__.startswith(f"{__package__}."):
-            cls.token = f"hardpoint:index:{cls.__name__}"
+    """Part of every child's URN, so it must never change. A user's subclass inherits it."""
 
     def __init__(self, name: str, proved: Proved, opts: pulumi.ResourceOptions | None) -> None:
         resources = sorted(expanded(proved), key=lambda resource: resource.stage)

@@ -7,4 +7,5 @@ from .declared import AddonComponent
 class GpuOperator(AddonComponent):
     """One Helm release that serves the variant of every GPU pool, ready once its ClusterPolicy is."""
 
+    token = "hardpoint:index:GpuOperator"
     field, settings = "gpu_operator", spec.GpuOperator

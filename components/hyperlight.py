@@ -18,6 +18,7 @@ class HyperlightArgs(PlatformArgs):
 class HyperlightDevicePlugin(AddonComponent):
     """The DaemonSet that advertises `hyperlight.dev/hypervisor` on every pool with a `hypervisor`."""
 
+    token = "hardpoint:index:HyperlightDevicePlugin"
     field, settings = "hyperlight", spec.Hyperlight
 
     def __init__(

@@ -5,3 +5,5 @@ from .declared import Declared
 
 class Namespaces(Declared):
     """A whole stack's namespaces for workloads or smoke tests, each with the mirror's pull secret."""
+
+    token = "hardpoint:index:Namespaces"

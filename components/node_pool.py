@@ -20,6 +20,8 @@ class PoolArgs(PlatformArgs):
 class NodePool(Declared):
     """Labels and taints the pool's named nodes, and only ever changes its own marks."""
 
+    token = "hardpoint:index:NodePool"
+
     def __init__(
         self, name: str, args: PoolArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:

@@ -13,6 +13,8 @@ from .node_pool import PoolArgs, plan_pool
 class PoolReadiness(Declared):
     """Waits until the pool's nodes advertise their devices, then runs a smoke test of each."""
 
+    token = "hardpoint:index:PoolReadiness"
+
     def __init__(
         self, name: str, args: PoolArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:

@@ -26,6 +26,8 @@ class WorkloadArgs(PlatformArgs):
 class Workload(Declared):
     """The workload's objects, named after the component, once its pods are proved to land."""
 
+    token = "hardpoint:index:Workload"
+
     def __init__(
         self, name: str, args: WorkloadArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:

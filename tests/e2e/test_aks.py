@@ -1,13 +1,10 @@
 """A whole AKS stack under the real engine, with a stand-in for Azure and a sandbox inside. In order."""
 
 import json
-import os
-import sys
 
 import pytest
 
-from support import ROOT
-from support.engine import project_on_sandbox
+from support.engine import project_on_sandbox, with_azure
 from support.stacks import manifests, on_aks
 
 FIXED = {"vmSize": "Standard_D4s_v5", "count": 2}
@@ -24,30 +21,7 @@ def stack(pools, **cluster):
 def aks(tmp_path_factory):
     folder = tmp_path_factory.mktemp("aks")
     with project_on_sandbox(folder, stack(POOLS), nodes=[]) as project:
-        token = json.loads(project.sandbox.kubeconfig.read_text())["users"][0]["user"]["token"]
-        credential = {
-            "apiVersion": "client.authentication.k8s.io/v1beta1",
-            "kind": "ExecCredential",
-            "status": {"token": token},
-        }
-        programs = {
-            "pulumi-resource-azure-native": (
-                f'exec "{sys.executable}" -P "{ROOT}/tests/support/azure_stand_in.py"'
-            ),
-            "kubelogin": f"""[ "$5" = azurecli ] && echo '{json.dumps(credential)}'""",
-        }
-        for name, script in programs.items():
-            (folder / name).write_text(f"#!/bin/sh\n{script}\n")
-            (folder / name).chmod(0o755)
-        (folder / "azure.json").write_text("{}")
-        (folder / "issued").write_text(project.sandbox.kubeconfig.read_text())
-        project.env |= {
-            "PATH": f"{folder}{os.pathsep}{project.env['PATH']}",
-            "KUBECONFIG": os.devnull,
-            "FAKE_AZURE": str(folder / "azure.json"),
-            "FAKE_AZURE_KUBECONFIG": str(folder / "issued"),
-        }
-        yield project
+        yield with_azure(project)
 
 
 def pool_steps(project):

@@ -97,11 +97,12 @@ class Azure(provider_pb2_grpc.ResourceProviderServicer):
             if "registryName" in inputs
             else {}
         )
-        return struct(own | {"inputs": inputs})
+        return struct(own | {"name": inputs.get("resourceName", "generated"), "inputs": inputs})
 
     def Create(self, request, context):
         inputs = plain(request.properties)
-        identifier = f"{SUBSCRIPTION}/{inputs.get('agentPoolName') or request.urn.rpartition('::')[2]}"
+        name = inputs.get("agentPoolName") or request.urn.rpartition("::")[2]
+        identifier = f"{SUBSCRIPTION}/{'cluster' if 'dnsPrefix' in inputs else name}"
         with self.resources(request.urn, context) as found:
             if identifier in found:
                 context.abort(grpc.StatusCode.ALREADY_EXISTS, identifier)

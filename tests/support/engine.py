@@ -1,8 +1,10 @@
 """The real Pulumi CLI, on a sandbox that the test starts."""
 
 import json
+import os
 import shutil
 import subprocess
+import sys
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -78,6 +80,11 @@ class Project:
             (moment, step["op"], step["urn"]) for moment, step in found if step["op"] not in ("same", "read")
         ]
 
+    def previewed(self):
+        """What `up` would do: (operation, the URN)."""
+        steps = json.loads(self.pulumi("preview", "--json"))["steps"]
+        return [(step["op"], step["urn"]) for step in steps if step["op"] not in ("same", "read")]
+
     def verify(self, status):
         return json.loads(self.run(HARDPOINT, "verify", "--json", status=status))
 
@@ -102,6 +109,35 @@ def project_on_sandbox(tmp_path, keys, *, nodes=None):
         project.write(keys)
         project.pulumi("stack", "init", "dev")
         yield project
+
+
+def with_azure(project):
+    """`project`, with stand-ins for Azure and kubelogin. Any AKS cluster turns out to be its sandbox."""
+    folder = project.sandbox.folder.parent
+    token = json.loads(project.sandbox.kubeconfig.read_text())["users"][0]["user"]["token"]
+    credential = {
+        "apiVersion": "client.authentication.k8s.io/v1beta1",
+        "kind": "ExecCredential",
+        "status": {"token": token},
+    }
+    programs = {
+        "pulumi-resource-azure-native": (
+            f'exec "{sys.executable}" -P "{ROOT}/tests/support/azure_stand_in.py"'
+        ),
+        "kubelogin": f"""[ "$5" = azurecli ] && echo '{json.dumps(credential)}'""",
+    }
+    for name, script in programs.items():
+        (folder / name).write_text(f"#!/bin/sh\n{script}\n")
+        (folder / name).chmod(0o755)
+    (folder / "azure.json").write_text("{}")
+    (folder / "issued").write_text(project.sandbox.kubeconfig.read_text())
+    project.env |= {
+        "PATH": f"{folder}{os.pathsep}{project.env['PATH']}",
+        "KUBECONFIG": os.devnull,
+        "FAKE_AZURE": str(folder / "azure.json"),
+        "FAKE_AZURE_KUBECONFIG": str(folder / "issued"),
+    }
+    return project
 
 
 def eventually(test, seconds=60):

@@ -1,0 +1,120 @@
+"""What a release deployed, with its own code and files, is taken over by today's without a loss."""
+
+import base64
+import pickle
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from hardpoint.plan import make_plan
+from hardpoint.sandbox.rehearsal import nodes_for
+from hardpoint.spec import read_stack
+from support import ROOT
+from support.engine import SANDBOX, STAND_IN, project_on_sandbox, with_azure
+from support.releases import RELEASE, checkout, install
+from support.stacks import APP, T4, config, manifests, on_aks, pool
+
+NODES = {
+    "gpu": pool(nodes=["gpu-1", "gpu-2"], card=T4, cards=4, cpus=64),
+    "kvm": pool(nodes=["kvm-1", "kvm-2"], hypervisor="kvm"),
+    "mshv": pool(nodes=["mshv-1"], hypervisor="mshv"),
+    "general": pool(nodes=["general-1", "general-2"]),
+}
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    return checkout(RELEASE, tmp_path_factory.mktemp("release"))
+
+
+def losses(steps):
+    """A wait holds nothing, so running one again is no loss."""
+    return [
+        (op, urn)
+        for op, urn in steps
+        if op not in ("create", "update") and not (":Check::" in urn and "replace" in op)
+    ]
+
+
+def upgrade(project):
+    """Previews, updates and destroys with today's code."""
+    install(project, ROOT)
+    before = {resource["urn"] for resource in project.state()["resources"]}
+    assert losses(project.previewed()) == []
+    assert losses((op, urn) for _, op, urn in project.steps()) == []
+    assert before <= {resource["urn"] for resource in project.state()["resources"]}
+    project.pulumi("preview", "--expect-no-changes")
+    project.pulumi("destroy", "--yes", "--skip-preview")
+    assert not project.state().get("resources")
+    assert "hardpoint.dev/pool" not in str(project.cluster.items("/api/v1/nodes"))
+
+
+def test_dev(tmp_path, release):
+    nodes = nodes_for(make_plan(read_stack(release / "Pulumi.dev.yaml")))
+    with project_on_sandbox(tmp_path, config(), nodes=nodes) as project:
+        shutil.copy(release / "Pulumi.dev.yaml", project.folder)
+        install(project, release)
+        project.up()
+
+        providers = {
+            r["inputs"]["__provider"]
+            for r in project.state()["resources"]
+            if "__provider" in r.get("inputs", ())
+        }
+        assert {type(pickle.loads(base64.b64decode(p))).__name__ for p in providers} == {
+            "CheckProvider",
+            "TaintProvider",
+        }
+
+        for file, old, new in (
+            ("components/k6.py", "hardpoint:index:K6Operator", "hardpoint:index:K6"),
+            (
+                "components/declared.py",
+                "proved.prefix + resource.name",
+                "proved.prefix + resource.name.upper()",
+            ),
+        ):
+            changed = install(project, ROOT) / file
+            changed.write_text(changed.read_text().replace(old, new))
+            assert losses(project.previewed()), f"the test is blind to a change of {old}"
+        upgrade(project)
+
+
+def test_an_aks_stack(tmp_path, release):
+    pools = {
+        "batch": {"vmSize": "Standard_D8ps_v5", "autoscale": {"min": 0, "max": 5}, "spot": True},
+        "gpu": {"vmSize": "Standard_NC4as_T4_v3", "autoscale": {"min": 0, "max": 2}},
+        "web": {"vmSize": "Standard_D4s_v5", "count": 2, "zones": [1, 2], "taints": ["a=b:NoSchedule"]},
+    }
+    note = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "note"}, "data": {"a": "b"}}
+    keys = on_aks(
+        pools,
+        {"registry": {"name": "example"}, "protect": False, "deployerType": "ServicePrincipal"},
+        addons={"gpuOperator": STAND_IN},
+        workloads={"own": manifests(note), "web": APP},
+    )
+    with project_on_sandbox(tmp_path, keys) as project:
+        install(with_azure(project), release)
+        project.up()
+        upgrade(project)
+
+
+@pytest.mark.parametrize("example", ["gpu-vms", "own-aks", "typed-stack"])
+def test_an_example(tmp_path, release, example):
+    with project_on_sandbox(tmp_path, config(NODES, SANDBOX)) as project:
+        project.folder = shutil.copytree(release / "examples" / example, tmp_path / example)
+        install(with_azure(project) if example == "own-aks" else project, release)
+        project.pulumi("stack", "init", "lab")
+        project.pulumi(
+            "config", "set-all", "--plaintext", "context=hardpoint-sandbox", "--plaintext", "source=stand-in"
+        )
+        project.up()
+        upgrade(project)
+
+
+def test_the_released_unit_tests_pass(release):
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "-c", "/dev/null", "."]
+    done = subprocess.run(command, cwd=release / "examples/unit-test", capture_output=True, text=True)
+    assert "2 passed" in done.stdout, done.stdout

@@ -1,0 +1,32 @@
+"""Released versions of Hardpoint, from this repository's history, installed as pip would."""
+
+import io
+import os
+import shutil
+import subprocess
+import tarfile
+
+import pytest
+
+from support import ROOT
+
+RELEASE = "86ba53d"
+
+
+def checkout(commit, folder):
+    archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"this copy lacks {commit}")
+    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    return folder
+
+
+def install(project, source):
+    """Has the project's program use the code in `source`, at the same path as any code before it."""
+    package = project.sandbox.folder.parent / "site-packages/hardpoint"
+    shutil.rmtree(package, ignore_errors=True)
+    shutil.copytree(source, package, ignore=shutil.ignore_patterns(".*", "tests", "__pycache__"))
+    project.env["PYTHONPATH"] = str(package.parent)
+    found = project.run("python", "-c", "import hardpoint; print(hardpoint.__file__)")
+    assert found.startswith(str(package))
+    return package
