@@ -11,4 +11,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     from .app import app
 
-    app(prog_name="hardpoint")
+    try:
+        app(prog_name="hardpoint")
+    except Exception as fault:
+        fault.add_note("This is a fault in Hardpoint, not in your input. Please report it.")
+        raise

@@ -18,7 +18,7 @@ from ..plan.guests import guest_bundles
 from ..plan.planner import plan_with_guests
 from ..plan.site import Site
 from ..spec import ExistingCluster, Refused, read_stack
-from ..spec.findings import errors
+from ..spec.findings import errors, printable
 from ..spec.workload import PlatformName
 from . import terminal
 from .options import AsJson, Context, Kubeconfig, StackName, StackPath, stack_file
@@ -136,7 +136,7 @@ def images(stack: StackName = None, file: StackPath = None, as_json: AsJson = Fa
     if as_json:
         print_json(pairs)
     else:
-        print("\n".join(" ".join(filter(None, pair.values())) for pair in pairs))
+        print("\n".join(printable(" ".join(filter(None, pair.values()))) for pair in pairs))
 
 
 @app.command()

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from ..spec.findings import printable
 from .report import Report
 
 _CUT = "\n_Cut short. Run `hardpoint plan` for the rest._"
@@ -25,7 +26,9 @@ def as_markdown(report: Report, limit: int) -> str:
 def _text(text: str) -> str:
     """Users' text stays text: no markup, links, mentions or references come of it."""
     escaped = re.sub(
-        r"[\\`*_\[\]<>|&~$!]", lambda mark: f"&#{ord(mark[0])};", " ".join(text[:_LONGEST_TEXT].split())
+        r"[\\`*_\[\]<>|&~$!]",
+        lambda mark: f"&#{ord(mark[0])};",
+        printable(" ".join(text[:_LONGEST_TEXT].split())),
     )
     return re.sub(r"(@|(?<!&)#|:(?=//)|www(?=\.))", r"\1&#8203;", escaped)
 
@@ -33,7 +36,7 @@ def _text(text: str) -> str:
 def _lines(report: Report) -> Iterator[str]:
     yield f"### {'✅' if report.ok else '❌'} {_text(report.title)}: {report.verdict()}"
     if report.changes is not None:
-        yield "\n**Changes**\n" if report.changes else "\nNo change to pools, devices or placement."
+        yield "\n**Changes**\n" if report.changes else "\nNo change."
     grave = [change for change in report.changes or () if change.impact.name != "ROUTINE"]
     routine = [change for change in report.changes or () if change.impact.name == "ROUTINE"]
     yield from (

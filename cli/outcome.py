@@ -12,7 +12,7 @@ import typer
 from ..plan import Plan, make_plan
 from ..sandbox import SandboxError
 from ..spec import Refused, read_stack
-from ..spec.findings import errors
+from ..spec.findings import errors, printable
 from . import terminal
 from .report import Report
 
@@ -40,7 +40,7 @@ def refusals(as_json: bool = False) -> Iterator[None]:
         terminal.show_findings(refusal.findings, sys.stderr)
         raise typer.Exit(1) from None
     except (SandboxError, OSError) as cause:
-        print(f"error: {cause}", file=sys.stderr)
+        print(*map(printable, f"error: {cause}".split("\n")), sep="\n", file=sys.stderr)
         raise typer.Exit(1) from None
 
 

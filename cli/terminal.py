@@ -8,6 +8,7 @@ from typing import Any, TextIO
 import yaml
 
 from ..spec import Finding
+from ..spec.findings import printable
 from .report import Report, Row
 
 WHAT_WAS_REAL = (
@@ -27,7 +28,6 @@ _COLOURS = {
     "disruptive": "yellow",
 }
 _WIDEST_COLUMN = 72
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def show(report: Report, notes: Sequence[str] = ()) -> None:
@@ -38,7 +38,7 @@ def show(report: Report, notes: Sequence[str] = ()) -> None:
             [(f"  {c.impact.name.lower():<12}", _COLOURS.get(c.impact.name.lower(), "dim")), (c.summary, "")]
             for c in report.changes
         ]
-        lines += [[("  none to pools, devices or placement", "dim")]] * (not report.changes) + [[]]
+        lines += [[("  none", "dim")]] * (not report.changes) + [[]]
     lines += [line for finding in report.findings for line in _finding(finding)]
     lines += [[(f"waived[{f.code}]: {f.path}: {waiver.reason}", "dim")] for f, waiver in report.waived]
     lines += [[(note, "dim")] for note in notes]
@@ -112,9 +112,8 @@ def _write(lines: list[Line], file: TextIO) -> None:
     plain = console.no_color
     segments = []
     for line in lines:
-        # A user's text must not be able to move the cursor or change the colour.
         segments += [
-            Segment(_CONTROL.sub("?", text), Style.parse(style) if style and not plain else None)
+            Segment(printable(text), Style.parse(style) if style and not plain else None)
             for text, style in line
         ]
         segments.append(Segment.line())

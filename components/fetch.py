@@ -6,9 +6,10 @@ from functools import cache
 from pathlib import Path
 
 from ..kube.objects import Json
-from ..plan.manifests import objects_in, read_manifests
+from ..plan.manifests import Written, guarded, objects_in, read_manifests, require_shape
 from ..spec.documents import MAX_BYTES, read_stream
 from ..spec.findings import Refused, error
+from ..spec.kubectl import KUBECTL
 
 _SECONDS = 60
 
@@ -16,8 +17,16 @@ _SECONDS = 60
 @cache
 def fetch_manifest(source: str, sha256: str | None, path: str) -> list[Json]:
     """Raises Refused, with findings that point at the stack key `path`."""
+    entries = _entries(source, sha256, path)
+    for entry in entries:
+        with guarded(entry, path):
+            require_shape(entry.obj)
+    return [entry.obj for entry in entries]
+
+
+def _entries(source: str, sha256: str | None, path: str) -> list[Written]:
     if "://" not in source:
-        return [entry.obj for entry in read_manifests([Path(source)], path)[0]]
+        return read_manifests([Path(source)], path)[0]
     import http.client
     import urllib.request
 
@@ -37,4 +46,4 @@ def fetch_manifest(source: str, sha256: str | None, path: str) -> list[Json]:
                 "look for a proxy that alters it, or set source to a copy that you trust",
             )
         )
-    return [entry.obj for entry in objects_in(read_stream(io.BytesIO(data), source).values, source, path)]
+    return list(objects_in(read_stream(io.BytesIO(data), source, KUBECTL).values, source, path))

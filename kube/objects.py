@@ -5,6 +5,8 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .schema import METADATA, POD, Malformed, Shape, faults
+
 Json = dict[str, Any]
 
 # Where each built-in kind that makes pods keeps its pod template.
@@ -47,6 +49,12 @@ def merged(*layers: Mapping[str, Any]) -> Json:
 def filled(**fields: Any) -> Json:
     """The fields that have something to say: None and empty collections are left out."""
     return {key: value for key, value in fields.items() if value not in (None, [], {}, ())}
+
+
+def without_nulls(tree: Any) -> Any:
+    if isinstance(tree, dict):
+        return {key: without_nulls(value) for key, value in tree.items() if value is not None}
+    return [without_nulls(item) for item in tree] if isinstance(tree, list) else tree
 
 
 def digest(*parts: Any, length: int = 12) -> str:
@@ -98,8 +106,24 @@ def pod_template(obj: Json) -> Json:
     """The metadata and spec of the pods that a built-in kind makes."""
     template = dig(obj, *_TEMPLATES[group_kind(obj)])
     if not isinstance(dig(template, "spec"), dict):
-        raise ValueError(f"{'.'.join((*_TEMPLATES[group_kind(obj)], 'spec'))} is missing")
+        raise Malformed(f"{'.'.join((*_TEMPLATES[group_kind(obj)], 'spec'))} is missing")
     return template  # type: ignore[no-any-return]
+
+
+def built_in_shape(obj: Json) -> Shape:
+    """The part of a built-in kind that Hardpoint reads."""
+    if group_kind(obj) == ("node.k8s.io", "RuntimeClass"):
+        return {"overhead": {"podFixed": dict}, "scheduling": POD}
+    if not makes_pods(obj):
+        return {}
+    shape: Shape = {"metadata": METADATA, "spec!": POD}
+    for key in reversed(_TEMPLATES[group_kind(obj)]):
+        shape = (
+            {f"{key}!": shape, "replicas": int, "selector": {"matchLabels": dict}}
+            if key == "template"
+            else {f"{key}!": shape}
+        )
+    return shape
 
 
 def containers_of(pod: Mapping[str, Any]) -> list[Json]:
@@ -109,8 +133,7 @@ def containers_of(pod: Mapping[str, Any]) -> list[Json]:
 def pod_specs_in(tree: Any) -> Iterator[Json]:
     """Whatever looks like a pod spec, anywhere in an object of any kind."""
     if isinstance(tree, dict):
-        containers = tree.get("containers")
-        if isinstance(containers, list) and containers and all(isinstance(c, dict) for c in containers):
+        if tree.get("containers") and not any(faults(tree, POD)):
             yield tree
             return
         tree = list(tree.values())

@@ -5,6 +5,8 @@ import re
 from fractions import Fraction
 from functools import lru_cache
 
+from .schema import Malformed
+
 UNIT = 1000
 MI = 2**20 * UNIT
 GI = 2**30 * UNIT
@@ -23,7 +25,7 @@ def parse(text: str) -> int:
     """The amount that `text` stands for, rounded up as the API server does."""
     match = _QUANTITY.fullmatch(text)
     if not match:
-        raise ValueError(f"{text!r} is not a quantity such as 2, 500m or 4Gi")
+        raise Malformed(f"{text!r} is not a quantity such as 2, 500m or 4Gi")
     if match["binary"]:
         scale = Fraction(_BINARY[match["binary"]])
     else:

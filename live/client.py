@@ -70,15 +70,34 @@ class Cluster:
         """Nothing, if the kind is not served."""
         found: list[Json] = []
         query = {"limit": str(_PAGE), "labelSelector": labels}
-        while page := self.get(f"{path}?{urlencode(query)}"):
+        while (page := self.get(f"{path}?{urlencode(query)}")) is not None:
+            if not isinstance(page.get("items", "absent"), list | None):
+                raise ClusterError(f"the answer for {path} is not a list", 502)
             found += page["items"] or ()
-            if not (token := page["metadata"].get("continue")):
+            if not (token := dig(page, "metadata", "continue")):
                 break
             query["continue"] = token
         return found
 
+    def is_ready(self) -> bool:
+        return self._request("GET", "/readyz", None).status == 200
+
     def send(self, method: str, path: str, body: Any = None) -> Json:
         """PATCH is a merge patch, and APPLY a server-side apply."""
+        response = self._request(method, path, body)
+        try:
+            answer = response.json()
+        except ValueError:
+            answer = None
+        if response.status >= 300:
+            raise ClusterError(
+                dig(answer, "message", default=f"HTTP {response.status} for {path}"), response.status
+            )
+        if not isinstance(answer, dict):
+            raise ClusterError(f"the answer for {path} is not Kubernetes'; a proxy may have sent it", 502)
+        return answer
+
+    def _request(self, method: str, path: str, body: Any) -> urllib3.BaseHTTPResponse:
         headers = {
             "Accept": "application/json",
             "Content-Type": _CONTENT_TYPES.get(method, "application/json"),
@@ -90,7 +109,7 @@ class Cluster:
         try:
             data = None if body is None else json.dumps(body)
             timeout = urllib3.Timeout(connect=_SECONDS[0], read=_SECONDS[1])
-            response = self._api.rest_client.pool_manager.request(
+            response: urllib3.BaseHTTPResponse = self._api.rest_client.pool_manager.request(
                 verb, url, body=data, headers=headers, timeout=timeout
             )
         except urllib3.exceptions.HTTPError as cause:
@@ -98,15 +117,7 @@ class Cluster:
                 f"no answer from {self._api.configuration.host} "
                 f"({type(getattr(cause, 'reason', cause)).__name__})"
             ) from None
-        try:
-            answer: Json = json.loads(response.data)
-        except ValueError:
-            answer = {}
-        if response.status >= 300:
-            raise ClusterError(
-                dig(answer, "message", default=f"HTTP {response.status} for {path}"), response.status
-            )
-        return answer
+        return response
 
 
 def _require_context(context: str | None, paths: str) -> None:

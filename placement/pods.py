@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ..kube.names import HOSTNAME
 from ..kube.objects import Json, dig, name_of, namespace_of, pod_template
 from ..kube.quantity import is_device
+from ..kube.schema import POD, Malformed, require
 from ..kube.taints import Toleration
 from .requests import HostPort, effective_requests, host_ports
 from .schema import PodSpec, PodTerm, Selector, read_pod_spec
@@ -92,14 +93,15 @@ class Pod:
 
 
 def pod_of(obj: Json, admission: Admission) -> Pod:
-    """Read a built-in kind that makes pods. Raises ValueError for a malformed one."""
+    """Read a built-in kind that makes pods. Raises Malformed."""
     template = pod_template(obj)
     if template is not obj and (astray := obj["spec"].keys() & {"nodeSelector", "tolerations", "affinity"}):
-        raise ValueError(f"spec.{min(astray)} belongs in the pod template's spec")
+        raise Malformed(f"spec.{min(astray)} belongs in the pod template's spec")
+    require(template["spec"], POD)
     spec = read_pod_spec(_with_runtime_class(template["spec"], admission))
     labels = {key: str(value) for key, value in dig(template, "metadata", "labels", default={}).items()}
     if not dig(obj, "spec", "selector", "matchLabels", default={}).items() <= labels.items():
-        raise ValueError("its selector does not match its template's labels")
+        raise Malformed("its selector does not match its template's labels")
     lifetime, requests = _lifetime(obj["kind"], spec), effective_requests(spec)
 
     tolerations = [Toleration.of(entry) for entry in spec.get("tolerations", ())]
@@ -162,11 +164,11 @@ def _lifetime(kind: str, spec: PodSpec) -> Lifetime:
 
 
 def _replicas(obj: Json) -> int:
-    spec = dig(obj, "spec", "jobTemplate", "spec") or obj["spec"]
+    spec = obj["spec"]["jobTemplate"]["spec"] if obj["kind"] == "CronJob" else obj["spec"]
     counts = [dig(spec, "replicas", default=dig(spec, "parallelism", default=1))]
     counts.append(dig(spec, "completions", default=counts[0]))
     if not all(type(count) is int and count >= 0 for count in counts):
-        raise ValueError("replicas, parallelism and completions must be whole numbers")
+        raise Malformed("replicas, parallelism and completions must be whole numbers")
     return int(min(counts))
 
 

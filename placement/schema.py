@@ -4,10 +4,12 @@ from difflib import get_close_matches
 from functools import cache
 from typing import Annotated, Any, Literal, Required
 
-from pydantic import BeforeValidator, Field, TypeAdapter, with_config
+from pydantic import BeforeValidator, Field, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
 from ..kube import quantity
+from ..kube.objects import without_nulls
+from ..kube.schema import Malformed, dotted
 
 Amounts = dict[str, Annotated[int, BeforeValidator(lambda value: quantity.parse(str(value)))]]
 
@@ -105,15 +107,20 @@ _POD_SPEC = TypeAdapter(PodSpec)
 
 
 def read_pod_spec(written: Any) -> PodSpec:
-    """Raises ValueError for what the API server would refuse or drop. A null is the same as nothing."""
-    spec = _POD_SPEC.validate_python(_without_nulls(written))
+    """Raises Malformed for what the API server would refuse or drop. A null is the same as nothing."""
+    try:
+        spec = _POD_SPEC.validate_python(without_nulls(written))
+    except ValidationError as cause:
+        first = cause.errors()[0]
+        problem = first["msg"].removeprefix("Value error, ")
+        raise Malformed(f"{dotted(first['loc'])} in its pod spec: {problem}") from None
     for key in written.keys() - spec.keys():
         if written[key] is not None and (meant := _misspelt(key)):
-            raise ValueError(f"a pod spec has no {key}; did you mean {meant}?")
+            raise Malformed(f"a pod spec has no {key}; did you mean {meant}?")
     for container in (*spec.get("initContainers", ()), *spec["containers"]):
         _check_resources(container.get("resources", {}))
     if any(entry.get("operator") == "Exists" and entry.get("value") for entry in spec.get("tolerations", ())):
-        raise ValueError("a toleration with Exists takes no value")
+        raise Malformed("a toleration with Exists takes no value")
     return spec
 
 
@@ -127,12 +134,6 @@ def _check_resources(resources: Resources) -> None:
     requests, limits = resources.get("requests", {}), resources.get("limits", {})
     for name, amount in (limits | requests).items():
         if amount > limits.get(name, amount):
-            raise ValueError(f"the request for {name} is above its limit")
+            raise Malformed(f"the request for {name} is above its limit")
         if quantity.is_device(name) and (amount != limits.get(name) or amount % quantity.UNIT):
-            raise ValueError(f"{name} needs a whole limit, and a request equal to it or none")
-
-
-def _without_nulls(tree: Any) -> Any:
-    if isinstance(tree, dict):
-        return {key: _without_nulls(value) for key, value in tree.items() if value is not None}
-    return [_without_nulls(item) for item in tree] if isinstance(tree, list) else tree
+            raise Malformed(f"{name} needs a whole limit, and a request equal to it or none")

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-import yaml
 from pydantic.alias_generators import to_snake
 
+from ..kube.schema import Malformed, require
 from ..spec.addon import Addon as Settings
-from ..spec.findings import Finding, Refused, error, listed, warning
+from ..spec.findings import Finding, error, listed, warning
 from . import feast, gpu_operator, grove, hyperlight, k6, kubevirt, mnnvl
 from .addon import Addon
 from .bundle import CHECK, Bundle, Hint
-from .manifests import Written, guarded
+from .manifests import Written
 from .site import Site
 
 ADDONS = (
@@ -43,11 +43,10 @@ def addon_bundles(site: Site, workloads: Sequence[Bundle]) -> Iterator[Bundle]:
         if not (settings or users or pools):
             continue
         try:
+            require(getattr(settings, "values", {}), addon.values)
             bundle = replace(addon.bundle(site, [obj for _, obj in users]), after=addon.after)
-        except (AttributeError, LookupError, TypeError, ValueError, yaml.YAMLError) as cause:
-            if not getattr(settings, "values", None):
-                raise
-            message = f"a value has a shape that the chart does not take ({type(cause).__name__}: {cause})"
+        except Malformed as cause:
+            message = f"a value has a shape that the chart does not take: {cause}"
             fault = error(
                 "invalid-value", f"{path}.values", message, "compare it with the chart's values.yaml"
             )
@@ -63,22 +62,10 @@ def addon_bundles(site: Site, workloads: Sequence[Bundle]) -> Iterator[Bundle]:
 
 def inspections(bundles: Sequence[Bundle]) -> Iterator[Finding]:
     for bundle in bundles:
-        for entry in (
-            Written(r.inputs, r.origin)
-            for r in bundle.resources
-            if r.is_object and "." in r.inputs["apiVersion"]
-        ):
-            try:
-                with guarded(entry, bundle.subject):
-                    found = [
-                        f
-                        for addon in ADDONS
-                        if addon.reads(entry.obj)
-                        for f in addon.inspect(entry.obj, bundle.subject)
-                    ]
-                yield from map(entry.at, found)
-            except Refused as malformed:
-                yield from malformed.findings
+        for entry in (Written(r.inputs, r.origin) for r in bundle.resources if r.is_object):
+            for addon in ADDONS if "." in entry.obj["apiVersion"] else ():
+                if addon.reads(entry.obj):
+                    yield from map(entry.at, addon.inspect(entry.obj, bundle.subject))
 
 
 def _external(bundle: Bundle) -> Bundle:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..kube.objects import containers_of, pod_specs_in
 from .bundle import Bundle, identity, submitted
-from .manifests import guarded, read_manifests
+from .manifests import guarded, read_manifests, require_shape
 
 
 def guest_bundles(paths: Iterable[Path], platforms: Sequence[str] = ()) -> list[Bundle]:
@@ -15,6 +15,7 @@ def guest_bundles(paths: Iterable[Path], platforms: Sequence[str] = ()) -> list[
     for entry in written:
         subject = identity(entry.obj)
         with guarded(entry, subject):
+            require_shape(entry.obj)
             images = [
                 container.get("image") for pod in pod_specs_in(entry.obj) for container in containers_of(pod)
             ]

@@ -7,14 +7,24 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from pydantic import ValidationError
-
-from ..kube.objects import Json, dig, name_of
-from ..spec.documents import Map, Spelled, SpelledFloat, SpelledInt, read_file, read_stream
+from ..kube.objects import Json, built_in_shape, dig, group_kind, name_of, without_nulls
+from ..kube.schema import METADATA, Malformed, require
+from ..spec.documents import Map, read_file, read_stream
 from ..spec.findings import Finding, Refused, error
-from ..spec.validation import dotted
+from ..spec.kubectl import KUBECTL
+from .operators import SHAPES
 
 STDIN = Path("-")
+# A saved object carries these from its old cluster. kubectl does not submit them either.
+_SET_BY_THE_SERVER = (
+    "creationTimestamp",
+    "generation",
+    "managedFields",
+    "resourceVersion",
+    "selfLink",
+    "uid",
+)
+_LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration"
 _SUFFIXES = (".yaml", ".yml", ".json")
 
 
@@ -34,21 +44,20 @@ class Written(NamedTuple):
 
 @contextmanager
 def guarded(entry: Written, path: str) -> Iterator[None]:
-    """A user's object can have any shape at all. Reading one of the wrong shape refuses it, by name."""
+    """Refuses the object, by name, if reading it finds it Malformed."""
     try:
         yield
-    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as cause:
-        if isinstance(cause, ValidationError):
-            first = cause.errors()[0]
-            problem = f"{dotted(first['loc'])} in its pod spec: {first['msg'].removeprefix('Value error, ')}"
-        elif isinstance(cause, KeyError):
-            problem = f"{cause.args[0]} is missing"
-        else:
-            problem = str(cause) if isinstance(cause, ValueError) else f"a field has the wrong type ({cause})"
+    except Malformed as cause:
         fix = "correct it; `kubectl apply --dry-run=server` tells more"
         raise Refused(
-            entry.at(error("invalid-manifest", path, f"{entry.title} is malformed: {problem}", fix))
+            entry.at(error("invalid-manifest", path, f"{entry.title} is malformed: {cause}", fix))
         ) from None
+
+
+def require_shape(obj: Json) -> None:
+    """Raises Malformed unless all that the planner will read of a user's object is there to be read."""
+    require(obj["metadata"], METADATA, "metadata")
+    require(obj, SHAPES.get(group_kind(obj)) or built_in_shape(obj))
 
 
 def read_manifests(paths: Iterable[Path], path: str) -> tuple[list[Written], list[Finding]]:
@@ -64,7 +73,11 @@ def read_manifests(paths: Iterable[Path], path: str) -> tuple[list[Written], lis
                 else [given]
             )
             for file in files:
-                documents = read_stream(sys.stdin.buffer, "<stdin>") if file == STDIN else read_file(file)
+                documents = (
+                    read_stream(sys.stdin.buffer, "<stdin>", KUBECTL)
+                    if file == STDIN
+                    else read_file(file, KUBECTL)
+                )
                 # kubectl lets the last duplicate win, and real charts rely on it.
                 warnings += (
                     replace(finding, severity="warning", path=path) for finding in documents.duplicates
@@ -102,9 +115,9 @@ def objects_in(documents: Iterable[Any], file: str | None, path: str) -> Iterato
             and isinstance(document.get("items") or [], list)
             and "items" in document
         ):
-            yield from objects_in(document["items"] or [], file, path)
+            yield from objects_in(_items_of(document), file, path)
         elif _is_object(document):
-            yield Written(_plain(document), origin)
+            yield Written(_as_submitted(document), origin)
         elif document not in (None, {}):
             fault = error(
                 "invalid-manifest",
@@ -122,17 +135,18 @@ def _is_object(document: Any) -> bool:
     )
 
 
-def _plain(tree: Any) -> Any:
-    if isinstance(tree, dict):
-        return {key: _plain(value) for key, value in tree.items() if value is not None}
-    if isinstance(tree, list):
-        return [_plain(item) for item in tree]
-    if isinstance(tree, Spelled):
-        return (
-            int(tree)
-            if isinstance(tree, SpelledInt)
-            else float(tree)
-            if isinstance(tree, SpelledFloat)
-            else tree.text
-        )
-    return tree
+def _items_of(listing: Json) -> Iterator[Any]:
+    """In a list that comes straight from the API, such as a NodeList, only the list says what they are."""
+    for item in listing["items"] or ():
+        if isinstance(item, dict) and not item.keys() & {"apiVersion", "kind"}:
+            item.update(apiVersion=listing.get("apiVersion"), kind=listing["kind"].removesuffix("List"))
+        yield item
+
+
+def _as_submitted(document: Json) -> Json:
+    obj: Json = without_nulls(document)
+    for key in _SET_BY_THE_SERVER:
+        obj["metadata"].pop(key, None)
+    if isinstance(annotations := obj["metadata"].get("annotations"), dict):
+        annotations.pop(_LAST_APPLIED, None)
+    return obj

@@ -8,12 +8,11 @@ from ..kube.quantity import GI
 from ..placement.filters import Fleet, Obstacle, Unmatched, Untolerated, evictions
 from ..placement.nodes import NodeGroup, told_apart
 from ..placement.pods import Lifetime
-from ..spec.findings import Finding, Refused, error, listed, unchecked, warning
+from ..spec.findings import Finding, error, listed, unchecked, warning
 from . import pins
 from .addons import ADDONS
 from .capacity import Capacity, capacity_of
 from .demands import Demand, Landing
-from .manifests import guarded
 from .obstacles import cause, daemon_fix
 from .refusals import refusal
 from .site import Site
@@ -162,9 +161,5 @@ def _caveats(demand: Demand, groups: Sequence[NodeGroup]) -> Iterator[Finding]:
                 yield warning("evicted-later", demand.subject, message, "remove tolerationSeconds")
 
 
-def _reviews(site: Site, landing: Landing) -> Sequence[Finding]:
-    try:
-        with guarded(landing.demand.source, landing.demand.subject):
-            return [finding for addon in ADDONS for finding in addon.review(site, landing)]
-    except Refused as malformed:
-        return malformed.findings
+def _reviews(site: Site, landing: Landing) -> Iterator[Finding]:
+    return (finding for addon in ADDONS for finding in addon.review(site, landing))

@@ -24,8 +24,8 @@ from ..spec import CronJob, Deployment, Hyperlight, Job, Manifests
 from ..spec.findings import Finding, Refused, error, warning
 from . import labels
 from .bundle import Bundle, Resource, Stage, submitted
-from .manifests import Written, guarded, inline_objects, read_manifests
-from .operators import grove, mnnvl
+from .manifests import Written, guarded, inline_objects, read_manifests, require_shape
+from .operators import grove, kubevirt, mnnvl
 from .pod_specs import NOBODY, placement, pod_spec, pool_named
 from .site import Site
 
@@ -123,6 +123,7 @@ def manifests_workload(site: Site, name: str, spec: Manifests) -> Bundle:
     adjusted = []
     for entry in written:
         with guarded(entry, path):
+            require_shape(entry.obj)
             obj = _in_namespace(copy.deepcopy(entry.obj), spec.namespace)
             findings += _adjust_pods(site, obj, placed, entry, path)
             adjusted.append(_users_object(obj, entry, defined))
@@ -162,8 +163,8 @@ def _adjust_pods(site: Site, obj: Json, placed: Json, entry: Written, path: str)
     # These operators read placement from fields of their own, whatever their templates allow.
     indirect = group_kind(obj)[0] in ("k6.io", "feast.dev")
     pods = [] if indirect else list(pod_specs_in(obj))
-    if placed and not pods and obj["kind"] in ("VirtualMachine", "VirtualMachineInstance"):
-        pods = [dig(obj, "spec", "template", "spec") or obj["spec"]]
+    if group_kind(obj) in (("kubevirt.io", "VirtualMachine"), ("kubevirt.io", "VirtualMachineInstance")):
+        pods = [kubevirt.instance_of(obj)] if placed else []
     elif placed and indirect:
         message = f"{entry.title} holds no pod spec for the workload's pool, selector or tolerations to go in"
         yield entry.at(warning("unused-setting", path, message, "place it through its own fields"))
@@ -204,7 +205,7 @@ def _join_nvlink(name: str, entries: Sequence[Written]) -> tuple[list[Resource],
 
 
 def _enrol(obj: Json, name: str, domain: str) -> bool:
-    if obj["kind"] == "PodCliqueSet":
+    if group_kind(obj) == ("grove.io", "PodCliqueSet"):
         # Grove injects the claim itself; a second one would leave the pods Pending.
         obj["metadata"]["annotations"] = {grove.GROUP: "default"} | obj["metadata"].get("annotations", {})
         return True

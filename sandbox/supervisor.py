@@ -12,6 +12,7 @@ import sys
 import threading
 import time
 import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -46,7 +47,7 @@ def _supervise(folder: Path, stop: threading.Event, stack: ExitStack) -> None:
             json.dumps({name: [pid, psutil.Process(pid).create_time()] for name, pid in pids.items()})
         )
 
-    def await_path(path: str) -> None:
+    def wait_until(is_up: Callable[[], object]) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not stop.wait(0.1):
             for name, process in running.items():
@@ -54,16 +55,16 @@ def _supervise(folder: Path, stop: threading.Event, stack: ExitStack) -> None:
                     tail = (folder / f"{name}.log").read_text(errors="replace").splitlines()[-5:]
                     raise SandboxError("\n".join((f"{name} did not start:", *tail)))
             try:
-                if cluster.get(path) is not None:
+                if is_up():
                     return
             except ClusterError:
                 continue
         raise SystemExit
 
     start(servers(*ports, tolerate_devices=setup["tolerateDevices"]))
-    await_path("/readyz")
+    wait_until(cluster.is_ready)
     start(controllers())
-    await_path("/api/v1/namespaces/default/serviceaccounts/default")
+    wait_until(lambda: cluster.get("/api/v1/namespaces/default/serviceaccounts/default"))
     simulator = Simulator(cluster)
     simulator.join(setup["nodes"])
     print(READY, flush=True)

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .fields import Model, Text, Tree, Version, one_of
+from .fields import FilePath, Model, Tree, Version, one_of
 
 Mode = Literal["managed", "external", "disabled"]
 
@@ -15,7 +15,7 @@ class Addon(Model):
         description="With `external`, someone else installs it and the proof still counts it.",
     )
     version: Version | None = Field(default=None, description="Defaults to the version that Hardpoint pins.")
-    source: Text | None = Field(
+    source: FilePath | None = Field(
         default=None, description="A URL, an OCI reference, a local path, or `stand-in` for the sandbox's."
     )
 

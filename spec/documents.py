@@ -1,15 +1,15 @@
-"""YAML and JSON, read as Pulumi reads them, with line numbers and within fixed limits.
+"""YAML and JSON, read as Pulumi or kubectl reads them, with line numbers and within fixed limits.
 
-libyaml parses. The values are built here because its Python loaders follow YAML 1.1 (`no` is
-false), forget lines, let a duplicate key win in silence and expand aliases without bound.
+libyaml parses. The values are built here because its Python loaders type bare words as neither
+of those does, forget lines, let a duplicate key win in silence and expand aliases without bound.
 """
 
-import codecs
+import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import yaml
 
@@ -67,28 +67,68 @@ class Documents:
     duplicates: list[Finding] = field(default_factory=list)
 
 
-def read_file(path: Path) -> Documents:
+class Dialect(NamedTuple):
+    """How one program reads a file."""
+
+    events: Callable[[str], Iterator[Any]]
+    scalar: Callable[[Any], Any]
+    """The value of a scalar event. Raises ValueError if it has none."""
+    key: Callable[[Any, Any], str]
+    """A map's key, from its event and its value."""
+    merge_overrides: bool
+    """Whether `<<` replaces the keys that are written above it."""
+
+
+def yaml_events(text: str) -> Iterator[Any]:
+    return iter(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+
+
+def plain_scalar(text: str) -> Any:
+    """An unquoted scalar, typed as Go's yaml.v3 types it."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-.":
+        return text
+    digits = text.replace("_", "")
+    value: Any
+    if _INTEGER.fullmatch(digits):
+        number = int(digits, 8 if re.fullmatch(r"[-+]?0\d+", digits) else 0)
+        value = number if str(number) == text else SpelledInt(number)
+    elif _FLOAT.fullmatch(digits):
+        real = float(digits)
+        value = real if str(real) == text and not real.is_integer() else SpelledFloat(real)
+    else:
+        value = SpelledDate(text) if _DATE.fullmatch(text) else text
+    if isinstance(value, Spelled):
+        value.text = text
+    return value
+
+
+def _scalar(event: Any) -> Any:
+    is_plain = not event.style and event.tag not in ("!", "tag:yaml.org,2002:str")
+    return plain_scalar(event.value) if is_plain else event.value
+
+
+PULUMI = Dialect(yaml_events, _scalar, lambda event, value: getattr(event, "value", str(value)), False)
+
+
+def read_file(path: Path, dialect: Dialect = PULUMI) -> Documents:
     try:
         with path.open("rb") as stream:
-            return read_stream(stream, str(path))
-    except (OSError, ValueError) as cause:
-        reason = getattr(cause, "strerror", cause)
-        raise Refused(
-            error("unreadable-file", "", f"cannot read {path}: {reason}", "check the path")
-        ) from None
+            return read_stream(stream, str(path), dialect)
+    except OSError as cause:
+        message = f"cannot read {path}: {cause.strerror}"
+        raise Refused(error("unreadable-file", "", message, "check the path")) from None
 
 
-def read_stream(stream: BinaryIO, file: str) -> Documents:
+def read_stream(stream: BinaryIO, file: str, dialect: Dialect = PULUMI) -> Documents:
     """Raises Refused."""
     data = stream.read(MAX_BYTES + 1)
-    builder = _Builder(file)
+    builder = _Builder(file, dialect)
     if len(data) > MAX_BYTES:
         raise builder.too_large(f"is larger than {MAX_BYTES >> 20} MiB", None)
     try:
-        text = data.decode(
-            "utf-16" if data[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
-        )
-        return builder.build(yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))
+        return builder.build(data.decode(json.detect_encoding(data)))
     except UnicodeDecodeError as cause:
         line = data.count(b"\n", 0, cause.start) + 1
         raise builder.invalid("this is not UTF-8 text", "save the file as UTF-8", line) from None
@@ -96,7 +136,10 @@ def read_stream(stream: BinaryIO, file: str) -> Documents:
         line = cause.problem_mark.line + 1 if cause.problem_mark else 1
         if "nesting depth" in str(cause.problem):
             raise builder.too_large(_TOO_DEEP, line) from None
-        fix = "indent with spaces, not tabs; close brackets and quotes; quote text that holds : or #"
+        fix = (
+            cause.note
+            or "indent with spaces, not tabs; close brackets and quotes; quote text that holds : or #"
+        )
         raise builder.invalid(" ".join(filter(None, (cause.problem, cause.context))), fix, line) from None
     except yaml.YAMLError:
         raise builder.invalid("the file holds a control character", "remove it", None) from None
@@ -118,30 +161,9 @@ def line_of(tree: Any, path: str) -> int | None:
     return line
 
 
-def _scalar(text: str) -> Any:
-    """An unquoted scalar, typed as Go's yaml.v3 types it."""
-    if text in _WORDS:
-        return _WORDS[text]
-    if text[0] not in "0123456789+-.":
-        return text
-    digits = text.replace("_", "")
-    value: Any
-    if _INTEGER.fullmatch(digits):
-        number = int(digits, 8 if re.fullmatch(r"[-+]?0\d+", digits) else 0)
-        value = number if str(number) == text else SpelledInt(number)
-    elif _FLOAT.fullmatch(digits):
-        real = float(digits)
-        value = real if str(real) == text and not real.is_integer() else SpelledFloat(real)
-    else:
-        value = SpelledDate(text) if _DATE.fullmatch(text) else text
-    if isinstance(value, Spelled):
-        value.text = text
-    return value
-
-
 class _Builder:
-    def __init__(self, file: str) -> None:
-        self.documents = Documents(file)
+    def __init__(self, file: str, dialect: Dialect) -> None:
+        self.documents, self.dialect = Documents(file), dialect
         self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.path: list[str] = []
         self.values = self.deepest = 0
@@ -157,9 +179,9 @@ class _Builder:
     def located(self, finding: Finding, line: int | None) -> Finding:
         return replace(finding, file=self.documents.file, line=line)
 
-    def build(self, events: Iterator[Any]) -> Documents:
-        self.events = events
-        for event in events:
+    def build(self, text: str) -> Documents:
+        self.events = self.dialect.events(text)
+        for event in self.events:
             if isinstance(event, yaml.NodeEvent):
                 self.documents.values.append(self.node(event, 1))
         return self.documents
@@ -174,8 +196,7 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             # Long text weighs more, or a few aliases of it could fill the memory.
             self.values += len(event.value) >> 7
-            plain = not event.style and event.tag not in ("!", "tag:yaml.org,2002:str")
-            value = _scalar(event.value) if plain else event.value
+            value = self.scalar(event, line)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = self.sequence(depth)
         else:
@@ -184,6 +205,12 @@ class _Builder:
             self.anchors[event.anchor] = value, self.values - values + 1, self.deepest - depth
         self.deepest = max(deepest, self.deepest)
         return value
+
+    def scalar(self, event: Any, line: int) -> Any:
+        try:
+            return self.dialect.scalar(event)
+        except ValueError as cause:
+            raise self.invalid(str(cause), "correct it, or quote it", line) from None
 
     def alias(self, anchor: str, depth: int, line: int) -> Any:
         if anchor not in self.anchors:
@@ -209,7 +236,7 @@ class _Builder:
         return items
 
     def mapping(self, depth: int) -> Map:
-        entries, inherited = Map(), []
+        entries, inherited = Map(), set[str]()
         entries.lines = {}
         while not isinstance(event := next(self.events), yaml.MappingEndEvent):
             line = event.start_mark.line + 1
@@ -218,23 +245,30 @@ class _Builder:
                 raise self.invalid(
                     "a key must be text, not a map or list", "quote values that start with { or [", line
                 )
-            key = event.value if isinstance(event, yaml.ScalarEvent) else str(written)
+            key = self.dialect.key(event, written)
             self.path.append(key)
             value = self.node(next(self.events), depth + 1)
-            if key == "<<":
-                inherited += value if isinstance(value, Seq) else [value]
-                if not all(isinstance(parent, Map) for parent in inherited):
-                    raise self.invalid("<< can merge only maps", "point it at a map's anchor", line)
+            if key == "<<" and not getattr(event, "style", None):
+                inherited |= self.merge(entries, value if isinstance(value, Seq) else [value], line)
             else:
-                if key in entries:
+                if key in entries and key not in inherited:
                     self.duplicate(key, entries.lines[key], line)
+                inherited.discard(key)
                 entries[key], entries.lines[key] = value, line
             self.path.pop()
-        for parent in inherited:
-            for key in parent:
-                if key not in entries:
-                    entries[key], entries.lines[key] = parent[key], parent.lines[key]
         return entries
+
+    def merge(self, entries: Map, parents: list[Any], line: int) -> set[str]:
+        """Returns the keys that it set. Of several parents, the first wins."""
+        if not all(isinstance(parent, Map) for parent in parents):
+            raise self.invalid("<< can merge only maps", "point it at a map's anchor", line)
+        taken: set[str] = set()
+        for parent in parents:
+            for key in parent:
+                if key not in (taken if self.dialect.merge_overrides else entries):
+                    entries[key], entries.lines[key] = parent[key], parent.lines[key]
+                    taken.add(key)
+        return taken
 
     def duplicate(self, key: str, first: int, line: int) -> None:
         path = ".".join(self.path).removeprefix("config.").removeprefix("hardpoint:")

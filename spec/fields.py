@@ -245,6 +245,7 @@ Text = Annotated[str, BeforeValidator(_text), _scalar_schema("string", "number",
 Word = Annotated[
     str, BeforeValidator(_text), matching(r"[^\s\x00-\x1f]{1,1024}", "one word", "remove the spaces")
 ]
+FilePath = Annotated[Text, matching(r"[^\x00]*", "a path", "remove the control character")]
 Whole = Annotated[int, Field(ge=0, le=1_000_000), BeforeValidator(_whole)]
 Positive = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_whole)]
 UnixId = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_whole)]

@@ -1,11 +1,21 @@
 """What Hardpoint has to say about a stack. docs/findings.md lists the codes."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Literal
 
 Severity = Literal["error", "warning", "unchecked"]
 SEVERITIES: tuple[Severity, ...] = ("error", "warning", "unchecked")
+
+
+# Control characters, line separators, and the marks that reorder text.
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def printable(text: str) -> str:
+    """A user's text must not be able to move the cursor, change the colour or start a line."""
+    return _UNPRINTABLE.sub("?", text)
 
 
 @dataclass(frozen=True)
@@ -27,9 +37,9 @@ class Finding:
         return ": ".join(filter(None, (where, self.path)))
 
     def __str__(self) -> str:
-        body = (self.place, *self.message.splitlines()[1:], f"fix: {self.fix}")
-        headline = f"{self.severity}[{self.code}]: {self.message.partition(chr(10))[0]}"
-        return "\n    ".join((headline, *filter(None, body)))
+        headline, *details = self.message.split("\n")
+        lines = (f"{self.severity}[{self.code}]: {headline}", self.place, *details, f"fix: {self.fix}")
+        return "\n    ".join(printable(line) for line in lines if line)
 
 
 def error(code: str, path: str, message: str, fix: str) -> Finding:

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from .addon import ChartAddon
-from .fields import ObjectName, Positive, Resources, Text, Word, invalid
+from .fields import FilePath, ObjectName, Positive, Resources, Text, Word, invalid
 from .workload import BaseWorkload, Env, Platforms
 
 
@@ -23,7 +23,7 @@ class K6TestRun(K6Workload):
     """A load test, which runs once and again whenever it changes."""
 
     kind: Literal["k6TestRun"] = "k6TestRun"
-    script: Text | None = Field(default=None, description="A path, relative to the stack file.")
+    script: FilePath | None = Field(default=None, description="A path, relative to the stack file.")
     script_text: Text | None = Field(default=None, description="The script itself, instead of `script`.")
     parallelism: Positive = Field(default=1, description="Runners.")
     separate: bool = Field(default=False, description="One runner per node.")

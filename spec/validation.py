@@ -6,6 +6,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ..kube.names import did_you_mean
+from ..kube.schema import dotted
 from .fields import FROM_FILE, Unknown
 from .findings import Finding, Refused, error, listed
 from .stack import Stack
@@ -29,11 +30,6 @@ def validate(values: dict[str, Any]) -> Stack:
         return Stack.model_validate(values, context=FROM_FILE)
     except ValidationError as cause:
         raise Refused(*map(_finding, cause.errors(include_url=False)[:_MOST])) from None
-
-
-def dotted(location: tuple[int | str, ...]) -> str:
-    steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location if step != "[key]")
-    return "".join(steps).removeprefix(".")
 
 
 def _finding(details: ErrorDetails) -> Finding:

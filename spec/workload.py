@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from .fields import (
     SORTED,
+    FilePath,
     LabelKey,
     Labels,
     LabelValue,
@@ -152,7 +153,7 @@ class Manifests(BaseWorkload):
     """Your own Kubernetes objects, proved and deployed."""
 
     kind: Literal["manifests"] = "manifests"
-    path: Text | None = Field(default=None, description="A file or folder, relative to the stack file.")
+    path: FilePath | None = Field(default=None, description="A file or folder, relative to the stack file.")
     objects: list[Tree] = Field(default=[], description="The objects themselves, instead of `path`.")
     platforms: Platforms = Field(
         default=[], description="The architectures that all its images are built for."

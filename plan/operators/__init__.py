@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from ...kube.objects import Json, group_kind
+from ...kube.schema import Shape
 from . import feast, gpu_operator, grove, k6, kubevirt
 
 Peers = Mapping[str, Json]
@@ -23,6 +24,15 @@ _MAKERS: dict[tuple[str, str], Callable[[Json, Peers], list[Json]]] = {
     ("kubevirt.io", "VirtualMachine"): _launchers,
     ("kubevirt.io", "VirtualMachineInstance"): _launchers,
     ("nvidia.com", "ClusterPolicy"): lambda obj, _: gpu_operator.operands(obj["spec"]),
+}
+
+
+SHAPES: dict[tuple[str, str], Shape] = {
+    ("feast.dev", "FeatureStore"): feast.STORE,
+    ("grove.io", "PodCliqueSet"): grove.SET,
+    ("nvidia.com", "ClusterPolicy"): {"spec!": gpu_operator.VALUES},
+    **{("k6.io", kind): shape for kind, shape in k6.SHAPES.items()},
+    **{("kubevirt.io", kind): shape for kind, shape in kubevirt.SHAPES.items()},
 }
 
 

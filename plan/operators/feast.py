@@ -4,6 +4,7 @@ Source: feast-dev/feast v0.66.0, `infra/feast-operator/internal/controller/servi
 """
 
 from ...kube.objects import Json, controller, dig, manifest, merged, name_of, namespace_of, pod_specs_in
+from ...kube.schema import PLACEMENT, Shape
 from .. import pins
 from .pods import modelled_pod
 
@@ -11,6 +12,20 @@ NAMESPACE = "feast-operator-system"
 MANAGER = "feast-operator-controller-manager"
 RUNNER = "RELATED_IMAGE_CRON_JOB"
 """The operator's variable for the CronJob's default image."""
+
+
+_SERVICE: Shape = {"server": PLACEMENT}
+STORE: Shape = {
+    "spec": {
+        "cronJob": {"containerConfigs": dict},
+        "services": {
+            "offlineStore": _SERVICE,
+            "onlineStore": _SERVICE,
+            "registry": {"local": _SERVICE},
+            "ui": PLACEMENT,
+        },
+    }
+}
 
 
 def image_of(name: str, version: str) -> str:
@@ -41,9 +56,7 @@ def store_objects(store: Json, manager: Json) -> list[Json]:
     cron = dig(store, "spec", "cronJob", default={})
     configs = cron.get("containerConfigs", {})
     variables = (v for pod in pod_specs_in(manager) for c in pod["containers"] for v in c.get("env", ()))
-    usual = next(
-        (variable["value"] for variable in variables if variable["name"] == RUNNER), pins.FEAST_STOCK_RUNNER
-    )
+    usual = next((v.get("value") for v in variables if v["name"] == RUNNER), pins.FEAST_STOCK_RUNNER)
     runner = modelled_pod(configs.get("image", usual), {}, configs.get("resources"))
     job = controller("Job", name, namespace, runner, {"feast.dev/name": name_of(store)})["spec"]
     schedule = {

@@ -11,6 +11,7 @@ import yaml
 from ...hardware.gpus import Gpu
 from ...kube.names import OS
 from ...kube.objects import Json, controller, dig, manifest, merged
+from ...kube.schema import Malformed, Shape, require
 from ...spec.gpu_operator import CONTAINER, PASSTHROUGH, VARIANTS, VGPU, Variant
 from .. import labels, pins
 from .pods import modelled_pod, requests
@@ -110,6 +111,18 @@ SECTIONS = {
 """The top-level keys that the chart reads."""
 
 
+VALUES: Shape = merged(
+    dict.fromkeys((*DEFAULTS, *(operand.key for operand in OPERANDS)), dict),
+    {component: {part: dict} for component, part in (key.split(".") for key in _DRIVER_MANAGERS.values())},
+    {
+        "devicePlugin": {"config": {"data": {str: str}, "default": str}},
+        "sandboxWorkloads": {"defaultWorkload": str},
+        NFD: dict.fromkeys(("gc", "image", "master", "worker"), dict),
+    },
+)
+_SHARING: Shape = {"sharing": {str: {"resources": [{"name!": str, "replicas!": int}]}}}
+
+
 def image_of(values: Json, key: str) -> str:
     folder, _, tagged = pins.GPU_OPERATOR_IMAGES.get(key, "/vgpu-manager:").rpartition("/")
     name, _, version = tagged.partition(":")
@@ -198,10 +211,18 @@ def pod_devices(
     chosen = node_labels.get(labels.SHARING_CONFIG) or dig(
         policy, "devicePlugin", "config", "default", default=""
     )
-    sharing = dig(yaml.safe_load(configs.get(chosen, "")), "sharing", default={})
-    for scheme in sharing.values():
+    for scheme in _sharing(configs.get(chosen, ""), f"devicePlugin.config.data.{chosen}").values():
         for entry in scheme.get("resources", ()):
             if entry["name"] in devices:
                 name = entry["name"] + (".shared" if scheme.get("renameByDefault") else "")
                 devices[name] = devices.pop(entry["name"]) * entry["replicas"]
     return devices
+
+
+def _sharing(config: str, at: str) -> Json:
+    try:
+        parsed = yaml.safe_load(config) or {}
+    except yaml.YAMLError:
+        raise Malformed(f"{at} is not YAML") from None
+    require(parsed, _SHARING, at)
+    return dict(parsed.get("sharing", {}))

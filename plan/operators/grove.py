@@ -4,6 +4,7 @@ Source: ai-dynamo/grove v0.1.0-alpha.11, `operator/charts/` and `operator/intern
 """
 
 from ...kube.objects import Json, containers_of, controller, dig, merged, name_of, namespace_of
+from ...kube.schema import POD, Malformed, Shape
 from ...spec.grove import NO_GROUP
 from .. import pins
 from .mnnvl import asks_for_gpu, compute_domain, inject_mnnvl_claim
@@ -19,6 +20,22 @@ MOST_REPLICAS = 1000
 DEFAULTS: Json = {
     "image": {"repository": f"{pins.GROVE_REGISTRY}/grove-operator"},
     "resources": requests("50m", "128Mi"),
+}
+
+
+VALUES: Shape = {"image": dict}
+_ANNOTATED: Shape = {"annotations": {str: str}}
+SET: Shape = {
+    "metadata": _ANNOTATED,
+    "spec!": {
+        "replicas": int,
+        "template!": {
+            "cliques!": [
+                _ANNOTATED | {"name!": str, "labels": dict, "spec!": {"replicas": int, "podSpec!": POD}}
+            ],
+            "podCliqueScalingGroups": [_ANNOTATED | {"name": str, "cliqueNames!": [str], "replicas": int}],
+        },
+    },
 }
 
 
@@ -46,7 +63,7 @@ def nvlink_group(pcs: Json, clique: Json) -> str | None:
 def set_objects(pcs: Json) -> list[Json]:
     name, namespace, replicas = name_of(pcs), namespace_of(pcs), pcs["spec"].get("replicas", 0)
     if replicas > MOST_REPLICAS:
-        raise ValueError(f"replicas is above {MOST_REPLICAS}, the most that Hardpoint models")
+        raise Malformed(f"replicas is above {MOST_REPLICAS}, the most that Hardpoint models")
     domains, cliques = {}, []
     for index in range(replicas):
         for clique in pcs["spec"]["template"]["cliques"]:
@@ -68,10 +85,6 @@ def set_objects(pcs: Json) -> list[Json]:
 
 def names_a_group(pcs: Json) -> bool:
     """Grove rejects a set that does, unless its NVLink support is on."""
-    template = dig(pcs, "spec", "template", default={})
-    lists = (dig(template, key) for key in ("cliques", "podCliqueScalingGroups"))
-    layers = [
-        pcs["metadata"],
-        *(layer for entries in lists if isinstance(entries, list) for layer in entries),
-    ]
+    template = pcs["spec"]["template"]
+    layers = [pcs["metadata"], *template["cliques"], *template.get("podCliqueScalingGroups", ())]
     return any(dig(layer, "annotations", GROUP, default=NO_GROUP) != NO_GROUP for layer in layers)

@@ -5,6 +5,7 @@ Source: grafana/k6-operator v1.6.0, `pkg/resources/jobs/` and `pkg/plz/worker.go
 
 from ...kube.names import HOSTNAME
 from ...kube.objects import Json, controller, dig, filled, merged, name_of, namespace_of
+from ...kube.schema import PLACEMENT, RESOURCES, Shape
 from .. import pins
 from .pods import TOGETHER, modelled_pod, requests
 
@@ -28,6 +29,14 @@ _APART = {
             {"labelSelector": {"matchLabels": RUNNER_LABELS}, "topologyKey": HOSTNAME}
         ]
     }
+}
+
+
+VALUES: Shape = {"manager": {"image": dict}}
+_BLOCK: Shape = PLACEMENT | {"initContainers": [dict]}
+SHAPES: dict[str, Shape] = {
+    "PrivateLoadZone": {"spec!": {"resources!": RESOURCES}},
+    "TestRun": {"spec!": {"parallelism!": int, "initializer": _BLOCK, "runner": _BLOCK, "starter": _BLOCK}},
 }
 
 

@@ -18,6 +18,7 @@ from ...kube.objects import (
     namespace_of,
     required_nodes,
 )
+from ...kube.schema import METADATA, PLACEMENT, RESOURCES, Shape
 from .. import pins
 from .pods import modelled_pod, requests
 
@@ -29,6 +30,34 @@ HANDLER_DEVICES = dict.fromkeys((KVM, TUN, VHOST), 1000)
 CRITICAL_TOLERATION = {"key": "CriticalAddonsOnly", "operator": "Exists"}
 
 _CONTROL_PLANE = [f"node-role.kubernetes.io/{role}" for role in ("control-plane", "master")]
+
+
+_INSTANCE: Shape = PLACEMENT | {
+    "architecture": str,
+    "domain!": {
+        "cpu": {"cores": int, "sockets": int, "threads": int},
+        "resources": RESOURCES,
+        "devices": {
+            "autoattachGraphicsDevice": bool,
+            "autoattachPodInterface": bool,
+            "gpus": [{"deviceName": str}],
+            "hostDevices": [{"deviceName": str}],
+            "interfaces": [dict],
+        },
+    },
+    "volumes": [{"name!": str, "containerDisk": {"image!": str}}],
+}
+SHAPES: dict[str, Shape] = {
+    "KubeVirt": {
+        "spec": {
+            "configuration": {"developerConfiguration": {"cpuAllocationRatio": int}},
+            "infra": {"nodePlacement": PLACEMENT},
+            "workloads": {"nodePlacement": PLACEMENT},
+        }
+    },
+    "VirtualMachine": {"spec!": {"template!": {"metadata": METADATA, "spec!": _INSTANCE}}},
+    "VirtualMachineInstance": {"spec!": _INSTANCE},
+}
 
 
 def handler_labels(arch: str) -> dict[str, str]:
@@ -75,7 +104,7 @@ def components(kubevirt: Json) -> list[Json]:
 
 
 def instance_of(vm: Json) -> Json:
-    spec: Json = dig(vm, "spec", "template", "spec") or vm["spec"]
+    spec: Json = vm["spec"]["template"]["spec"] if vm["kind"] == "VirtualMachine" else vm["spec"]
     return spec
 
 
@@ -98,7 +127,7 @@ def launcher(vm: Json, kubevirt: Json) -> Json:
     cpu, asked = domain.get("cpu", {}), dig(domain, "resources", "requests", default={})
     vcpus = cpu.get("cores", 1) * cpu.get("sockets", 1) * cpu.get("threads", 1)
     dedicated = bool(cpu.get("dedicatedCpuPlacement"))
-    share = vcpus * quantity.UNIT // (1 if dedicated else developer.get("cpuAllocationRatio", 10))
+    share = vcpus * quantity.UNIT // (1 if dedicated else developer.get("cpuAllocationRatio") or 10)
 
     interfaces = dig(
         domain,

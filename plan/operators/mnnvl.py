@@ -9,6 +9,7 @@ from typing import Any
 
 from ...kube import quantity
 from ...kube.objects import Json, containers_of, controller, dig, filled, manifest, merged, required_nodes
+from ...kube.schema import Shape
 from .. import labels, pins
 from .gpu_operator import GPU_TOLERATION, PCI_PRESENT, PRESENT
 from .pods import modelled_pod
@@ -41,6 +42,9 @@ DEFAULTS: Json = {
         ),
     },
 }
+
+
+VALUES: Shape = {"controller": dict, "image": dict, "kubeletPlugin": dict}
 
 
 def chart_objects(overrides: Json, version: str) -> Iterator[Json]:
