@@ -1,41 +1,56 @@
-"""Writes `pools` from a cluster's nodes."""
+"""Writes `pools` from a cluster's nodes. Every node comes out once, with its devices."""
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
-from ..hardware.gpus import gpus
-from ..hardware.vm_sizes import vm_sizes
 from ..kube import names, quantity
-from ..kube.objects import Json, filled, name_of
-from ..plan import labels
+from ..kube.objects import Json, dig, filled, name_of
+from ..kube.schema import Shape, require
+from ..plan import labels, make_plan
 from ..plan.manifests import Written, guarded, read_manifests
 from ..plan.operators.kubevirt import KVM
-from ..spec.findings import Finding, Refused, error, warning
+from ..spec.findings import Finding, Refused, error, listed, unchecked, warning
 from ..spec.gpu_operator import CONTAINER, VARIANTS
+from ..spec.validation import validate
+from .cards import UNKNOWN, card_of
 from .client import Cluster, ClusterError
 from .nodes import allocatable_of, labels_of, taints_of
 
-_CLOUD_POOL_LABELS = (
+_POOL_LABELS = (
+    labels.POOL,
+    "karpenter.sh/nodepool",
+    "karpenter.sh/provisioner-name",
     "kubernetes.azure.com/agentpool",
     "cloud.google.com/gke-nodepool",
     "eks.amazonaws.com/nodegroup",
+    "alpha.eksctl.io/nodegroup-name",
+    "agentpool",
 )
-# Labels and resources that Kubernetes, a cloud, an add-on or another pool key accounts for.
-_DERIVED = (
-    labels.DOMAIN,
-    "hyperlight.dev",
-    "nvidia.com",
-    "kubevirt.io",
-    "kubernetes.azure.com",
-    "kubernetes.io",
-    "k8s.io",
+# Another pool key accounts for these labels.
+_ACCOUNTED = {
+    *(names.ARCH, names.HOSTNAME, names.OS, names.ZONE, *names.BETA.values()),
+    *(labels.HYPERLIGHT_ENABLED, labels.HYPERVISOR, labels.SPOT.key),
+}
+# Add-ons set and change these as they run, and the proof expects those of its own add-ons.
+_ADDONS_DOMAINS = ("nvidia.com", "kubevirt.io", "feature.node.kubernetes.io")
+# The kubelet or a cloud owns these, and changes some of them, so Hardpoint must not set them.
+_OTHERS_DOMAINS = ("kubernetes.io", "k8s.io", "azure.com", "amazonaws.com", "k8s.aws", "google.com", "gke.io")
+_OTHERS_LABELS = ("agentpool", "accelerator", "storageprofile", "storagetier", "cpumanager")
+_TELLING = (
+    *(names.OS, labels.HYPERVISOR, labels.GPU_WORKLOAD),
+    *(labels.MIG_CONFIG, labels.VGPU_CONFIG, labels.GPU_REPLICAS),
 )
-_REPLICAS = "nvidia.com/gpu.replicas"
-_CLOUD_LABELS = ("agentpool", "accelerator", "storageprofile", "storagetier", "cpumanager")
-_TELLING = (labels.HYPERVISOR, labels.GPU_WORKLOAD, labels.MIG_CONFIG, labels.VGPU_CONFIG, _REPLICAS)
 _VIRTUALIZATION = ("feature.node.kubernetes.io/cpu-cpuid.VMX", "feature.node.kubernetes.io/cpu-cpuid.SVM")
+_NODE: Shape = {
+    "metadata": {"labels": {str: str}},
+    "spec": {"taints": [{"key!": str, "effect!": str, "value": str}]},
+    "status!": {
+        "allocatable!": {"cpu!": object, "memory!": object},
+        "nodeInfo": {"containerRuntimeVersion": str},
+    },
+}
 
 
 def snapshot_of(file: Path | None, context: str | None, kubeconfig: str | None) -> tuple[Json, list[Finding]]:
@@ -49,185 +64,199 @@ def snapshot_of(file: Path | None, context: str | None, kubeconfig: str | None) 
     except ClusterError as cause:
         raise cause.refusal() from None
     if not nodes or any(node.get("kind", "Node") != "Node" for node in nodes):
-        raise Refused(
-            error(
-                "invalid-manifest",
-                "",
-                "this is not a list of nodes",
-                "give the output of `kubectl get nodes -o json`",
-            )
-        )
+        fix = "give the output of `kubectl get nodes -o json`"
+        raise Refused(error("invalid-manifest", "", "this is not a list of nodes", fix))
     for node in nodes:
         with guarded(Written({"kind": "Node", **node}), ""):
-            _pool([node])
+            require(node, _NODE)
+            allocatable_of(node)
     return pools_of(nodes)
 
 
 def pools_of(nodes: Iterable[Json]) -> tuple[Json, list[Finding]]:
-    """Nodes that would be described alike make one pool."""
-    alike: dict[tuple[str | None, str], list[Json]] = {}
-    findings: list[Finding] = []
-    for node in sorted(nodes, key=name_of):
+    """Nodes that would be described alike make one pool. Raises Refused."""
+    alike: dict[tuple[str, str], list[Json]] = {}
+    for _, node in sorted({name_of(node): node for node in nodes}.items()):
         own = labels_of(node)
-        if own.get(names.OS, "linux") != "linux":
-            findings.append(
-                warning(
-                    "node-mismatch",
-                    "pools",
-                    f"{name_of(node)} is left out: pools are Linux only",
-                    "nothing, unless you need it",
-                )
-            )
-            continue
-        name = next((own[key] for key in (labels.POOL, *_CLOUD_POOL_LABELS) if key in own), None)
+        stated = next((own[key] for key in _POOL_LABELS if own.get(key)), "")
+        taints = None if labels.POOL in own else _taints(node)
+        traits = (
+            _rough_size(node),
+            _machine(node),
+            _devices(node),
+            _has_cdi(node),
+            [own.get(k) for k in _TELLING],
+            taints,
+        )
         alike.setdefault(
-            (
-                name,
-                repr(
-                    (_hardware(node), [own.get(key) for key in _TELLING], labels.POOL in own or _taints(node))
-                ),
-            ),
-            [],
+            (re.sub(r"[^a-z0-9]+", "-", stated.lower())[:63].strip("-"), repr(traits)), []
         ).append(node)
 
-    pools: Json = {}
-    taken: Counter[str] = Counter()
-    for (name, _), members in alike.items():
-        pool = _pool(members)
-        stem = re.sub(
-            r"[^a-z0-9]+", "-", (name or ("gpu" if "gpus" in pool["machine"] else "nodes")).lower()
-        )[:55].strip("-")
-        taken[stem] += 1
-        name = stem if taken[stem] == 1 else f"{stem}-{taken[stem]}"
-        pools[name] = pool
-        findings += _doubts(f"pools.{name}", pool, members)
-    return dict(sorted(pools.items())), findings
+    members: dict[str, list[Json]] = {}
+    reserved = {stated for stated, _ in alike}
+    for (stated, _), group in alike.items():
+        stem = stated or ("gpu" if "gpus" in _machine(group[0]) else "nodes")
+        spare = (stem if number == 1 else f"{stem[:55].rstrip('-')}-{number}" for number in count(1))
+        members[next(n for n in spare if n not in members and (n == stated or n not in reserved))] = group
+
+    pools = _with_all_devices({name: _pool(members[name]) for name in sorted(members)}, members)
+    return pools, [
+        finding for name, pool in pools.items() for finding in _doubts(f"pools.{name}", pool, members[name])
+    ]
 
 
 def _pool(nodes: Sequence[Json]) -> Json:
-    first = labels_of(nodes[0])
-    least = {key: min(allocatable_of(node).get(key, 0) for node in nodes) for key in allocatable_of(nodes[0])}
+    first, rooms = labels_of(nodes[0]), [allocatable_of(node) for node in nodes]
+    least = {key: min(room.get(key, 0) for room in rooms) for key in rooms[0]}
     shared = {
-        key: value for key, value in first.items() if all(labels_of(node).get(key) == value for node in nodes)
+        key: value for key, value in first.items() if all(labels_of(n).get(key) == value for n in nodes)
     }
     taints = [taint for taint in _taints(nodes[0]) if all(taint in _taints(node) for node in nodes)]
-    cpus, spot = least["cpu"] / quantity.UNIT, str(labels.SPOT) in taints
-    variant = next(
-        (v for v in VARIANTS.values() if v.workload == first.get(labels.GPU_WORKLOAD)),
-        CONTAINER
-        if any(n and key.startswith((labels.GPU, "nvidia.com/mig-")) for key, n in least.items())
-        else None,
-    )
-    slices = first.get(_REPLICAS) or first.get(labels.SHARING_CONFIG, "").removeprefix("time-slices-")
-    machine = {
-        "cpus": int(cpus) if cpus.is_integer() else cpus,
-        "memory": quantity.exact("memory", least["memory"] // quantity.MI * quantity.MI),
-    }
+    cpus, machine = least["cpu"] / quantity.UNIT, _machine(nodes[0])
+    sizes = {"memory": least["memory"], "storage": least.get("ephemeral-storage", 0)}
+    gpu = _gpu(shared, least) if "gpus" in machine else {}
+    for_vms = "variant" in gpu and VARIANTS[gpu["variant"]].for_vms
+    ours = {key: value for key, value in sorted(shared.items()) if _is_users(key)}
+    zones = sorted({zone for node in nodes if (zone := labels_of(node).get(names.ZONE))})
+    each = {name_of(node): _labels_of_one(node, ours, zones) for node in nodes}
     return filled(
-        machine=machine | _hardware(nodes[0])[1],
-        nodes=[name_of(node) for node in nodes],
+        machine={"cpus": int(cpus) if cpus.is_integer() else cpus}
+        | {
+            key: quantity.exact("memory", size // quantity.MI * quantity.MI)
+            for key, size in sizes.items()
+            if size
+        }
+        | machine,
+        nodes=list(each),
         role="system"
         if "system" in (first.get(labels.ROLE), first.get("kubernetes.azure.com/mode"))
         else None,
         hypervisor=shared.get(labels.HYPERVISOR),
-        vms=True if (labels.VMS in shared or least.get(KVM)) and not (variant and variant.for_vms) else None,
-        gpu=filled(
-            variant=variant.name if variant else None,
-            mig=mig if (mig := shared.get(labels.MIG_CONFIG)) != "all-disabled" else None,
-            timeSlices=int(slices) if slices.isdecimal() and int(slices) > 1 else None,
-            vgpuProfile=shared.get(labels.VGPU_CONFIG),
-        )
-        if "gpus" in _hardware(nodes[0])[1]
-        else None,
-        devices={
-            key: quantity.exact(key, n)
-            for key, n in least.items()
-            if n and _is_own(key) and (quantity.is_device(key) or key.startswith("hugepages-"))
-        },
-        labels={
-            key: value for key, value in sorted(shared.items()) if _is_own(key) and key not in _CLOUD_LABELS
-        },
+        cdi=None if _has_cdi(nodes[0]) else False,
+        vms=True if (labels.VMS in shared or least.get(KVM)) and not for_vms else None,
+        gpu=gpu,
+        labels=ours | ({names.OS: shared[names.OS]} if shared.get(names.OS, "linux") != "linux" else {}),
         taints=[taint for taint in taints if taint != str(labels.SPOT)],
-        spot=spot or None,
-        zones=sorted({zone for node in nodes if (zone := labels_of(node).get(names.ZONE))}),
+        spot=str(labels.SPOT) in taints or None,
+        zones=zones,
         maxPods=pods if (pods := least.get("pods", 0) // quantity.UNIT) not in (0, 110) else None,
+        nodeLabels={name: own for name, own in each.items() if own},
     )
 
 
-def _is_own(key: str) -> bool:
-    return not names.is_under(key, *_DERIVED) or names.is_under(key, "node-role.kubernetes.io")
+def _gpu(shared: Mapping[str, str], room: Mapping[str, int]) -> Json:
+    for_pods = any(amount and key.startswith((labels.GPU, "nvidia.com/mig-")) for key, amount in room.items())
+    stated = next((v for v in VARIANTS.values() if v.workload == shared.get(labels.GPU_WORKLOAD)), None)
+    variant = stated or (CONTAINER if for_pods else None)
+    slices = shared.get(labels.GPU_REPLICAS) or shared.get(labels.SHARING_CONFIG, "").removeprefix(
+        "time-slices-"
+    )
+    return filled(
+        variant=variant.name if variant else None,
+        mig=mig if (mig := shared.get(labels.MIG_CONFIG)) != "all-disabled" else None,
+        timeSlices=int(slices) if slices.isdecimal() and int(slices) > 1 else None,
+        vgpuProfile=shared.get(labels.VGPU_CONFIG),
+    )
+
+
+def _with_all_devices(pools: Json, members: Mapping[str, Sequence[Json]]) -> Json:
+    """States under `devices` whatever the nodes advertise that a plan of these pools would not expect."""
+    cluster = {"kind": "existing", "context": "snapshot", "kubernetesVersion": "1.35"}
+    supply = make_plan(validate({"cluster": cluster, "pools": pools})).supply
+    for name, pool in pools.items():
+        actual, expected = _devices(members[name][0]), supply.nodes[name].allocatable
+        makers = {device.partition("/")[0] for device in actual}
+        # A plugin that is not running yet advertises nothing, which says nothing against its devices.
+        absent = {device: 0 for device in expected if "/" in device and device.partition("/")[0] in makers}
+        stated = {key: n for key, n in (absent | actual).items() if expected.get(key) != n}
+        pool |= filled(devices={key: quantity.exact(key, amount) for key, amount in sorted(stated.items())})
+    return pools
+
+
+def _devices(node: Json) -> dict[str, int]:
+    room = sorted(allocatable_of(node).items())
+    return {key: n for key, n in room if n and (quantity.is_device(key) or key.startswith("hugepages-"))}
+
+
+def _has_cdi(node: Json) -> bool:
+    """containerd turns it on from version 2."""
+    runtime = dig(node, "status", "nodeInfo", "containerRuntimeVersion", default="")
+    return not runtime.startswith("containerd://1.")
+
+
+def _is_left_out(key: str) -> bool:
+    return names.is_under(key, *_ADDONS_DOMAINS) and key != labels.GPU_CLIQUE
+
+
+def _is_users(key: str) -> bool:
+    others = names.is_under(key, *_OTHERS_DOMAINS, *_ADDONS_DOMAINS, labels.DOMAIN, "karpenter.sh")
+    return names.is_under(key, "node-role.kubernetes.io") or not (
+        others or key in (*_ACCOUNTED, *_OTHERS_LABELS)
+    )
+
+
+def _labels_of_one(node: Json, of_pool: Mapping[str, str], zones: Sequence[str]) -> dict[str, str]:
+    own = labels_of(node)
+    told = {names.ZONE} if len(zones) > 1 else set()
+    told |= {names.HOSTNAME} if own.get(names.HOSTNAME) != name_of(node) else set()
+    return {
+        key: value
+        for key, value in sorted(own.items())
+        if key in told
+        or not (
+            key in of_pool or key in _ACCOUNTED or _is_left_out(key) or names.is_under(key, labels.DOMAIN)
+        )
+    }
 
 
 def _taints(node: Json) -> list[str]:
     """Those that come and go with a node's condition are left out."""
-    passing = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "ToBeDeleted", "DeletionCandidate")
+    passing = (
+        *("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/"),
+        *("ToBeDeleted", "DeletionCandidate", "karpenter.sh/disrupt"),
+    )
     return sorted(str(taint) for taint in taints_of(node) if not taint.key.startswith(passing))
 
 
-def _hardware(node: Json) -> tuple[tuple[int, int], Json]:
-    """A node's rough size, and the rest of its `machine`."""
+def _rough_size(node: Json) -> tuple[int, int]:
+    room = allocatable_of(node)
+    return round(room["cpu"] / quantity.UNIT), round(room["memory"] / quantity.GI / 2)
+
+
+def _machine(node: Json) -> Json:
+    """All of `machine` but its sizes."""
     own, room = labels_of(node), allocatable_of(node)
-    pci_id, count = _card(own, room)
-    virtualization = (
-        labels.HYPERVISOR in own
-        or labels.VMS in own
-        or room.get(KVM)
-        or any(key in own for key in _VIRTUALIZATION)
-    )
-    return (round(room["cpu"] / quantity.UNIT), round(room["memory"] / quantity.GI / 2)), filled(
+    pci_id, cards = card_of(own, room)
+    virtualization = room.get(KVM) or own.keys() & {labels.HYPERVISOR, labels.VMS, *_VIRTUALIZATION}
+    return filled(
         arch=arch if (arch := own.get(names.ARCH, "amd64")) != "amd64" else None,
         virtualization=bool(virtualization) or None,
         nvlink=labels.GPU_CLIQUE in own or None,
-        gpus={"pciId": pci_id, "count": count} if count else None,
+        gpus={"pciId": pci_id, "count": cards} if cards else None,
     )
-
-
-def _card(own: Mapping[str, str], room: Mapping[str, int]) -> tuple[str, int]:
-    if labels.GPU_ID in own:
-        return own[labels.GPU_ID].replace("-", ":"), int(own.get(labels.GPU_COUNT, 1))
-    if (size := vm_sizes().get(own.get(names.INSTANCE_TYPE, "").lower())) and size.pci_id:
-        return size.pci_id, size.gpus or 1
-    for card in gpus().values():
-        if whole := room.get(card.resource):
-            return card.pci_id, whole // quantity.UNIT
-        for profile in card.vgpu_profiles().values():
-            if shared := room.get(profile.resource):
-                return card.pci_id, max(1, shared // quantity.UNIT // profile.per_gpu)
-
-    def words(name: str) -> set[str]:
-        return set(re.findall(r"[a-z0-9]+", name.lower())) - {"nvidia", "tesla", "hgx", "rtx"}
-
-    product = words(own.get("nvidia.com/gpu.product", ""))
-    # Of the cards whose model number is in the product's name, the one that shares the most words with it.
-    like = [
-        card for card in gpus().values() if re.findall(r"[a-z]*\d+[a-z]*", card.model.lower())[0] in product
-    ]
-    best = max(
-        like,
-        key=lambda card: (len(words(card.model) & product), -len(words(card.model) - product)),
-        default=None,
-    )
-    count = int(own.get("nvidia.com/gpu.count", 0)) or room.get(labels.GPU, 0) // quantity.UNIT
-    # Under the single strategy, discovery counts MIG slices as GPUs.
-    if best and "mig" in product and (layout := best.mig_layouts().get(own.get(labels.MIG_CONFIG, ""))):
-        count = max(1, count // sum(layout.values()))
-    return best.pci_id if best else "10DE:0000", count
 
 
 def _doubts(path: str, pool: Json, nodes: Sequence[Json]) -> Iterator[Finding]:
-    if pool["machine"].get("gpus", {}).get("pciId") == "10DE:0000":
+    if dig(pool, "machine", "gpus", "pciId") == UNKNOWN:
+        message = "the nodes do not say which GPU they have"
+        yield warning("unknown-fact", f"{path}.machine.gpus.pciId", message, "take it from `lspci -nn`")
+    if any(device.startswith("nvidia.com/mig-") for device in pool.get("devices", ())):
+        message = "the nodes advertise MIG slices by their profile, so those are stated under devices"
         yield warning(
-            "unknown-fact",
-            f"{path}.machine.gpus.pciId",
-            "the nodes do not say which GPU they have",
-            "take it from `lspci -nn`",
+            "node-mismatch", f"{path}.devices", message, "set addons.gpuOperator.migStrategy: mixed"
         )
-    listed_taints = {*pool.get("taints", ()), str(labels.SPOT)}
+    if "hypervisor" in pool and "cdi" in pool:
+        message = "the nodes run containerd 1, in which CDI is off unless someone has turned it on"
+        yield warning("unknown-fact", f"{path}.cdi", message, "remove cdi: false if they have")
+    if left_out := sorted(
+        {key for node in nodes for key in labels_of(node) if _is_left_out(key) and key not in _TELLING}
+    ):
+        message = f"labels that add-ons set are left out: {listed(left_out, 4)}"
+        yield unchecked(
+            "not-known-offline", f"{path}.nodeLabels", message, "add any that your pods select on"
+        )
+    listed_taints = {*pool.get("taints", ()), *([str(labels.SPOT)] if "spot" in pool else ())}
     for node in nodes:
         for taint in sorted(set(_taints(node)) - listed_taints):
-            yield warning(
-                "node-mismatch",
-                f"{path}.taints",
-                f"only {name_of(node)} has the taint {taint}, so it is left out",
-                "give that node a pool of its own",
-            )
+            message = f"only {name_of(node)} has the taint {taint}, so it is left out"
+            yield warning("node-mismatch", f"{path}.taints", message, "give that node a pool of its own")

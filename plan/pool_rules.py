@@ -1,6 +1,7 @@
 """What must hold of a pool on any cluster."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from ..hardware.vm_sizes import VmSize, nearest_size, vm_sizes
 from ..kube import names
@@ -82,6 +83,16 @@ def _labels(pool: Shape) -> Iterator[Finding]:
 
 def _hardware(pool: Shape) -> Iterator[Finding]:
     size, machine = pool.size, pool.spec.machine
+    if machine and machine.gpus and machine.gpus.pci_id.endswith(":0000"):
+        message = (
+            f"{machine.gpus.pci_id} is a placeholder, so the GPU's name, "
+            "MIG layouts and profiles are not known"
+        )
+        finding = warning(
+            "unknown-fact", f"{pool.hardware_path}.gpus.pciId", message, "take it from `lspci -nn`"
+        )
+        # VMs ask for a card by the name that follows from its id.
+        yield replace(finding, severity="error") if pool.variant and pool.variant.for_vms else finding
     if size and machine:
         facts = {"cpus": size.cpus, "arch": size.arch, "virtualization": size.virtualization}
         differing = [key for key, fact in facts.items() if fact is not None and fact != getattr(machine, key)]

@@ -149,7 +149,7 @@ class Shape:
     @property
     def marks(self) -> dict[str, str]:
         """The labels that Hardpoint puts on the nodes, or expects of nodes that it does not mark."""
-        return self.own_labels | self.spec.labels
+        return dict(sorted((self.own_labels | self.spec.labels).items()))
 
     def _own_labels(self) -> Iterator[tuple[str, str]]:
         spec, card = self.spec, self.hardware.card
@@ -206,6 +206,7 @@ class Shape:
             self.most,
             spec.nodes,
             zones,
+            spec.node_labels,
         )
 
 

@@ -48,7 +48,14 @@ def nodes_for(plan: Plan) -> list[Json]:
         for index, name in enumerate(node_names(plan, pool)):
             zone = {names.ZONE: shape.zones[index % len(shape.zones)]} if shape.zones else {}
             room = {"ephemeral-storage": 1024 * quantity.GI, **shape.allocatable}
-            nodes.append(node_manifest(name, {names.ARCH: own.arch, **zone}, room, hardware))
+            nodes.append(
+                node_manifest(
+                    name,
+                    {names.ARCH: own.arch, **zone, **pool.spec.node_labels.get(name, {})},
+                    room,
+                    hardware,
+                )
+            )
     return nodes
 
 
@@ -90,7 +97,18 @@ def runs_as_written(plan: Plan) -> bool:
 
 def _pool(plan: Plan, pool: Shape) -> Json:
     shape, own, nodes = pool.nodes(), pool.hardware, node_names(plan, pool)
-    kept = {"role", "hypervisor", "cdi", "vms", "gpu", "devices", "taints", "spot", "kubernetes_version"}
+    kept = {
+        "role",
+        "hypervisor",
+        "cdi",
+        "vms",
+        "gpu",
+        "devices",
+        "taints",
+        "spot",
+        "kubernetes_version",
+        "node_labels",
+    }
     from_cloud = {
         k: v
         for k, v in shape.labels.items()

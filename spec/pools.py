@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..kube.taints import Taint
 from .fields import (
+    SORTED,
     Bytes,
     KubernetesVersion,
     Labels,
@@ -115,6 +116,10 @@ class Pool(Model):
     nodes: Annotated[Many[ObjectName], Field(max_length=20_000), AfterValidator(sorted)] = Field(
         default=[], description="An existing cluster's nodes, for Hardpoint to label and taint."
     )
+    node_labels: Annotated[dict[ObjectName, Labels], SORTED] = Field(
+        default={},
+        description="By node, labels that it has already, such as its zone. Hardpoint never sets them.",
+    )
     role: Annotated[Role, one_of(Role)] = Field(
         default="user", description="Operators tolerate a system pool's taints."
     )
@@ -177,6 +182,10 @@ class Pool(Model):
         }.items():
             if twice := [entry for entry, times in Counter(entries).items() if times > 1]:
                 raise invalid(f"{twice[0]} is listed twice", "keep one", at=key)
+        if strangers := self.node_labels.keys() - set(self.nodes):
+            raise invalid(
+                f"{min(strangers)} is not among the pool's nodes", "list it under nodes", at="nodeLabels"
+            )
         if own := self.devices.keys() & {"cpu", "memory", "ephemeral-storage"}:
             raise invalid(f"{min(own)} is not a device", "give it under machine", at="devices")
         return self
