@@ -10,11 +10,11 @@ from ..kube.objects import Json
 from ..kube.quantity import UNIT, is_device, show
 from ..plan import Placement, Plan, make_plan
 from ..spec import Finding, Refused, Waiver, read_stack
-from ..spec.findings import errors, listed, unchecked
+from ..spec.findings import errors, listed, unchecked, warning
 
 if TYPE_CHECKING:
     from ..live.verify import PodRow
-    from ..plan.changes import Change
+    from ..plan.changes.change import Change
 
 Row = tuple[str, ...]
 
@@ -96,12 +96,12 @@ def report_of(plan: Plan) -> Report:
 
 def compared(plan: Plan, base: Path) -> Report:
     """The report, with what changing from the stack file `base` would do."""
-    from ..plan.changes import change_findings, changes_between
-    from ..plan.record import record_of
+    from ..plan.changes.change import change_findings
+    from ..plan.changes.compare import changes_from
 
     try:
         # It is the same stack, whatever its file has been called for the comparison.
-        deployed = record_of(make_plan(replace(read_stack(base), name=plan.site.source.name)))
+        deployed = make_plan(replace(read_stack(base), name=plan.site.source.name))
     except Refused as refusal:
         if not base.is_file():
             raise
@@ -121,8 +121,18 @@ def compared(plan: Plan, base: Path) -> Report:
                 ]
             )
         )
-    changes = changes_between(deployed, record_of(plan))
-    findings = list(change_findings(changes, plan.site.stack.acknowledge, deployed.acknowledged))
+    changes = changes_from(deployed, plan)
+    findings = list(change_findings(changes, plan.site.stack.acknowledge, deployed.site.stack.acknowledge))
+    findings += (
+        warning(
+            "not-known-offline",
+            fault.path,
+            "the base has a workload that cannot be planned, so what it loses is not judged: "
+            f"{fault.message}",
+            "give the base its own files, with `git worktree add`",
+        )
+        for fault in deployed.unplanned
+    )
     return replace(report_of(plan.with_findings(findings)), changes=changes)
 
 

@@ -10,7 +10,8 @@ import pulumi
 from .. import spec
 from ..kube.images import mirrored
 from ..plan import Plan, make_plan
-from ..plan.bundle import Bundle, Secret
+from ..plan.bundle import Bundle
+from ..plan.secrets import Secret
 from ..spec.findings import Finding, errors
 from ..spec.stack import MIRROR_AUTH
 

@@ -1,6 +1,6 @@
 """The one place where a plan's Kubernetes resources become Pulumi's."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from importlib.metadata import version
 from itertools import groupby
@@ -8,11 +8,33 @@ from typing import Any, ClassVar
 
 import pulumi
 
-from ..plan.bundle import CHECK, REMOTE_MANIFEST, TAINT, Resource, Secret, submitted
+from ..kube.objects import merged
+from ..plan import Plan
+from ..plan.bundle import (
+    CHECK,
+    NAMESPACE,
+    NODE_MARKS,
+    NODE_PATCH,
+    REMOTE_MANIFEST,
+    TAINT,
+    Resource,
+    submitted,
+)
 from ..plan.installs import adapted
-from .args import PlatformArgs, Proved, plan_alone, refusing
-from .dynamic import Check, NodeTaint
+from ..plan.labels import STACK
+from ..plan.secrets import Secret, concealed
+from ..spec import ExistingCluster, Refused
+from ..spec.findings import errors
+from .args import PlatformArgs, Proved, plan_alone, refuse, refusing
+from .dynamic import Check, NodeMarks, NodeTaint
+from .engine import is_mocked, stack_name, survey_of
 from .fetch import fetch_manifest
+
+_DYNAMIC: dict[str, Callable[..., pulumi.CustomResource]] = {
+    CHECK: Check,
+    NODE_MARKS: NodeMarks,
+    TAINT: NodeTaint,
+}
 
 
 class Declared(pulumi.ComponentResource):
@@ -34,16 +56,14 @@ class Declared(pulumi.ComponentResource):
 
     def _declare(self, resource: Resource, proved: Proved, earlier: Any) -> pulumi.CustomResource:
         name, opts = proved.prefix + resource.name, child_options(self, resource, earlier)
-        if resource.type in (CHECK, TAINT):
+        if resource.type in _DYNAMIC:
             assert proved.access
-            return (Check if resource.type == CHECK else NodeTaint)(
-                name, resource.inputs | proved.access.props(), opts
-            )
-        inputs = _filled_in(resource.inputs, proved) if proved.values else dict(resource.inputs)
-        if inputs.get("kind") == "Secret":
-            inputs |= {
-                key: pulumi.Output.secret(inputs[key]) for key in ("data", "stringData") if key in inputs
-            }
+            owner = {"stack": stack_name()} if resource.type == NODE_MARKS else {}
+            return _DYNAMIC[resource.type](name, resource.inputs | owner | proved.access.props(), opts)
+        inputs = _filled_in(resource.inputs, proved) if proved.values else resource.inputs
+        inputs = concealed(inputs, pulumi.Output.secret)
+        if resource.type in (NODE_PATCH, NAMESPACE):
+            inputs = merged(inputs, {"metadata": {"annotations": {STACK: stack_name()}}})
         # Names are fixed, so a replacement must delete first: afterwards it would delete the new object.
         opts.delete_before_replace = True
         opts.version = sdk_version()
@@ -65,9 +85,25 @@ class AddonComponent(Declared):
     def alone(cls, name: str, args: PlatformArgs, **settings: Any) -> Proved:
         own = (getattr(args.addons, cls.field) or cls.settings()).model_copy(update=settings)
         key = type(args.addons).model_fields[cls.field].alias
-        return plan_alone(
+        plan, proved = plan_alone(
             name, args, f"addons.{key}", addons=args.addons.model_copy(update={cls.field: own})
-        )[1]
+        )
+        if isinstance(args.cluster, ExistingCluster) and not is_mocked():
+            _require_no_other_owner(plan, f"addons.{key}")
+        return proved
+
+
+def _require_no_other_owner(plan: Plan, subject: str) -> None:
+    from ..live.owners import ownership_findings
+
+    try:
+        found = survey_of(plan.site)[1]
+    except Refused as refusal:
+        # A program may reach the cluster through its provider alone.
+        pulumi.log.warn(f"it is not known whether another stack has {subject}: {refusal.findings[0].message}")
+        return
+    if faults := [f for f in errors(ownership_findings(plan, found, stack_name())) if f.path == subject]:
+        raise refuse(faults)
 
 
 def child_options(parent: pulumi.Resource, resource: Resource, earlier: Any) -> pulumi.ResourceOptions:
@@ -75,6 +111,7 @@ def child_options(parent: pulumi.Resource, resource: Resource, earlier: Any) -> 
     return pulumi.ResourceOptions(
         parent=parent,
         depends_on=earlier,
+        retain_on_delete=resource.retain or None,
         protect=resource.protect or None,
         aliases=[pulumi.Alias(type_=token) for token in resource.former_types] or None,
         ignore_changes=list(resource.ignore) or None,

@@ -35,7 +35,7 @@ class TaintProvider(ResourceProvider):
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> DiffResult:
         replaces = _changed(_olds, _news, "cluster", "node", "key", "effect")
-        changes = bool(replaces or _changed(_olds, _news, "value", "context", "kubeconfig"))
+        changes = bool(replaces or _changed(_olds, _news, "value", "stamp", "context", "kubeconfig"))
         return DiffResult(changes, replaces, delete_before_replace=True)
 
     def create(self, props: Props) -> CreateResult:
@@ -54,6 +54,30 @@ class TaintProvider(ResourceProvider):
 
     def delete(self, _id: str, _props: Props) -> None:
         self._set(_props, present=False)
+
+
+class MarksProvider(ResourceProvider):
+    serialize_as_secret_always = False
+
+    def diff(self, _id: str, _olds: Props, _news: Props) -> DiffResult:
+        replaces = _changed(_olds, _news, "cluster", "node")
+        changes = bool(replaces or _changed(_olds, _news, "stack", "context", "kubeconfig"))
+        return DiffResult(changes, replaces, delete_before_replace=True)
+
+    def create(self, props: Props) -> CreateResult:
+        from ..live.marks import remove_ghost
+
+        if props.get("departed"):
+            remove_ghost(_cluster(props), props["node"])
+        return CreateResult(props["node"], props)
+
+    def update(self, _id: str, _olds: Props, _news: Props) -> UpdateResult:
+        return UpdateResult(_news)
+
+    def delete(self, _id: str, _props: Props) -> None:
+        from ..live.marks import unmark
+
+        unmark(_cluster(_props), _props["node"], _props["stack"])
 
 
 class CheckProvider(ResourceProvider):
@@ -76,6 +100,13 @@ class NodeTaint(Resource, module="hardpoint", name="NodeTaint"):
 
     def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
         super().__init__(TaintProvider(), name, props, opts)
+
+
+class NodeMarks(Resource, module="hardpoint", name="NodeMarks"):
+    """Takes a node's labels off again when it is deleted."""
+
+    def __init__(self, name: str, props: Props, opts: pulumi.ResourceOptions) -> None:
+        super().__init__(MarksProvider(), name, props, opts)
 
 
 class Check(Resource, module="hardpoint", name="Check"):

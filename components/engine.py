@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+import pulumi
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import get_monitor
 
@@ -15,6 +16,10 @@ if TYPE_CHECKING:
 
 def is_mocked() -> bool:
     return isinstance(get_monitor(), MockMonitor)
+
+
+def stack_name() -> str:
+    return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
 def survey_of(site: Site) -> "tuple[Cluster, Survey]":

@@ -1,14 +1,14 @@
 """A pool of an existing cluster's nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pulumi
 
 from ..plan import Plan
-from ..spec.findings import error, listed
+from ..spec.findings import error, errors, listed
 from .args import PlatformArgs, Proved, plan_alone, refuse, refusing
 from .declared import Declared
-from .engine import is_mocked, survey_of
+from .engine import is_mocked, stack_name, survey_of
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +32,7 @@ class NodePool(Declared):
                     [error("invalid-value", "cluster", "AKS marks its own nodes", "use AksNodePool")]
                 )
             if not is_mocked():
-                _require_nodes(plan, args)
+                args = _on_live_nodes(plan, args)
         super().__init__(name, args, opts)
 
 
@@ -54,14 +54,16 @@ def plan_pool(name: str, args: PoolArgs, component: str) -> tuple[Plan, Proved]:
     )
 
 
-def _require_nodes(plan: Plan, proved: Proved) -> None:
+def _on_live_nodes(plan: Plan, proved: Proved) -> Proved:
     """A patch for a node that does not exist would invent one."""
+    from ..live.marks import remarked
+    from ..live.owners import ownership_findings
     from ..live.survey import survey_findings
 
     with refusing():
-        findings = survey_findings(plan, survey_of(plan.site)[1])
+        found = survey_of(plan.site)[1]
+    findings = errors((*survey_findings(plan, found), *ownership_findings(plan, found, stack_name())))
     subjects = {bundle.subject for bundle in proved.bundles}
-    if faults := [
-        f for f in findings if f.severity == "error" and ".".join(f.path.split(".")[:2]) in subjects
-    ]:
+    if faults := [f for f in findings if ".".join(f.path.split(".")[:2]) in subjects]:
         raise refuse(faults)
+    return replace(proved, bundles=[remarked(bundle, found.by_name) for bundle in proved.bundles])

@@ -1,7 +1,8 @@
 """Before anything is changed: is this the cluster that the stack describes?"""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..kube.names import ARCH, did_you_mean, version_of
 from ..kube.objects import Json, name_of, namespace_of
@@ -20,6 +21,12 @@ class Survey:
     version: str
     nodes: Sequence[Json]
     namespaces: Sequence[Json]
+    attempts: Mapping[str, str] = field(default_factory=dict)
+    """By stack, the record of its last attempt to deploy here."""
+
+    @cached_property
+    def by_name(self) -> dict[str, Json]:
+        return {name_of(node): node for node in self.nodes}
 
     @property
     def uid(self) -> str:
@@ -29,11 +36,17 @@ class Survey:
 
 def survey(cluster: Cluster) -> Survey:
     """Raises Refused."""
+    ours = ",".join(f"{key}={value}" for key, value in MANAGED_BY.items())
     try:
+        version = cluster.send("GET", "/version").get("gitVersion", "")
+        notes = [
+            note.get("data", {}) for note in cluster.items("/api/v1/namespaces/kube-system/configmaps", ours)
+        ]
         return Survey(
-            cluster.send("GET", "/version")["gitVersion"],
+            version,
             cluster.items("/api/v1/nodes"),
             cluster.items("/api/v1/namespaces"),
+            {note["stack"]: note["record"] for note in notes if {"stack", "record"} <= note.keys()},
         )
     except ClusterError as cause:
         raise cause.refusal() from None
@@ -44,11 +57,10 @@ def survey_findings(plan: Plan, found: Survey) -> Iterator[Finding]:
     if version_of(stated)[:2] != version_of(found.version)[:2]:
         message = f"the stack says Kubernetes {stated}, and the cluster runs {found.version}"
         yield warning("node-mismatch", "cluster.kubernetesVersion", message, "correct the stack")
-    by_name = {name_of(node): node for node in found.nodes}
     for pool in plan.site.pools.values():
         for name in pool.spec.nodes:
-            if name not in by_name:
-                fix = did_you_mean(name, by_name, "see `kubectl get nodes`")
+            if name not in found.by_name:
+                fix = did_you_mean(name, found.by_name, "see `kubectl get nodes`")
                 yield error("unknown-node", f"{pool.path}.nodes", f"the cluster has no node {name}", fix)
         nodes = members(pool, found.nodes)
         yield from (_taint_conflicts(pool, nodes) if pool.spec.nodes else missing_marks(pool, nodes))
@@ -58,9 +70,7 @@ def survey_findings(plan: Plan, found: Survey) -> Iterator[Finding]:
         "default"
     }
     for bundle in plan.bundles:
-        if bundle.subject.startswith("addons.") and any(
-            resource.is_object or "source" in resource.inputs for resource in bundle.resources
-        ):
+        if bundle.subject.startswith("addons.") and bundle.installs:
             for namespace in sorted(foreign & set(map(namespace_of, bundle.objects()))):
                 message = (
                     f"the namespace {namespace} exists and is not Hardpoint's, "
@@ -84,10 +94,11 @@ def members(pool: Shape, nodes: Sequence[Json]) -> list[Json]:
 
 
 def missing_marks(pool: Shape, nodes: Sequence[Json]) -> Iterator[Finding]:
-    ours = pool.on_aks or pool.spec.nodes
     restore = (
         "run `pulumi up --refresh`"
-        if ours
+        if pool.on_aks
+        else "run `pulumi up`"
+        if pool.spec.nodes
         else "mark the nodes, or list them under nodes for Hardpoint to mark"
     )
     if len(nodes) < pool.present:

@@ -96,7 +96,7 @@ def _devices(plan: Plan, pool: Shape, node: Json, pods: Sequence[Json]) -> Itera
                 f", since the node {kept_off}" if kept_off else ""
             )
             fix = (
-                "undo that, or run `pulumi up --refresh`"
+                "undo that, or run `pulumi up`"
                 if kept_off
                 else f"see `kubectl describe daemonset -n {link.namespace}`"
             )

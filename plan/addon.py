@@ -22,6 +22,10 @@ class Addon:
     reads: Callable[[Json], object] = lambda obj: False
     """Whether a workload's object needs it."""
     after: Sequence[str] = ()
+    removal: str = ""
+    """What uninstalling it deletes for everyone, since its CRDs go with it."""
+    values: Any = dict
+    """The shape of the chart values that its model reads."""
     workloads: Mapping[str, Callable[[Site, str, Any], Bundle]] = field(default_factory=dict)
     """The planner of each workload kind that it brings."""
     hint: Callable[[Shape, str], Hint | None] = lambda pool, key: None

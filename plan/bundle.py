@@ -11,14 +11,11 @@ from .labels import REVISION
 
 CHECK = "pulumi-python:dynamic/hardpoint:Check"
 TAINT = "pulumi-python:dynamic/hardpoint:NodeTaint"
+NODE_MARKS = "pulumi-python:dynamic/hardpoint:NodeMarks"
+NODE_PATCH = "kubernetes:core/v1:NodePatch"
+NAMESPACE = "kubernetes:core/v1:Namespace"
 RELEASE = "kubernetes:helm.sh/v3:Release"
 REMOTE_MANIFEST = "hardpoint:index:RemoteManifest"
-
-
-class Secret(NamedTuple):
-    """Stands for the value of a secret stack key, which a plan never sees."""
-
-    key: str
 
 
 class Stage(IntEnum):
@@ -42,8 +39,12 @@ class Resource:
     replace_on: tuple[str, ...] = ()
     ignore: tuple[str, ...] = ()
     protect: bool = False
+    retain: bool = False
+    """Pulumi forgets it, instead of deleting it."""
     former_types: tuple[str, ...] = ()
     timeout_minutes: int | None = None
+    contents: str | None = None
+    """A digest of the local files that it stands for."""
     origin: tuple[str, int | None] | None = None
     """The file and line of a user's manifest."""
 
@@ -95,6 +96,11 @@ class Bundle:
     after: Sequence[str] = ()
     """The names of the bundles that must be ready first."""
 
+    @property
+    def installs(self) -> bool:
+        """Whether it does more than wait."""
+        return any(resource.type != CHECK for resource in self.resources)
+
     def objects(self) -> Iterator[Json]:
         yield from (resource.inputs for resource in self.resources if resource.is_object)
         yield from self.implied
@@ -137,15 +143,3 @@ def revised(resource: Resource, *immutable: Any) -> Resource:
 def check(name: str, kind: str, *, minutes: int = 20, stage: Stage = Stage.CHECK, **params: Any) -> Resource:
     """Has `up` wait for what `live.readiness` calls `kind`, and again whenever `params` change."""
     return Resource(CHECK, name, {"check": kind, "params": params, "minutes": minutes}, stage)
-
-
-def masked(tree: Any) -> Any:
-    if isinstance(tree, Secret):
-        return "[secret]"
-    if isinstance(tree, dict):
-        hidden = ("data", "stringData") if tree.get("kind") == "Secret" else ()
-        return {
-            k: dict.fromkeys(v, "[secret]") if k in hidden and isinstance(v, dict) else masked(v)
-            for k, v in tree.items()
-        }
-    return [masked(item) for item in tree] if isinstance(tree, list | tuple) else tree

@@ -169,6 +169,7 @@ ADDON = Addon(
     "feast",
     _bundle,
     reads=lambda obj: group_kind(obj)[0] == "feast.dev",
+    removal="the CRD featurestores.feast.dev, and so every feature store",
     workloads={"featureStore": _feature_store},
     inspect=_inspect,
     review=_review,

@@ -156,4 +156,11 @@ def _smoke_test(site: Site, pool: Shape, devices: Mapping[str, int], namespace: 
         )
 
 
-ADDON = Addon(_KEY, _bundle, serves=lambda pool: pool.variant, hint=_hint, smoke_test=_smoke_test)
+ADDON = Addon(
+    _KEY,
+    _bundle,
+    values=operator.VALUES,
+    serves=lambda pool: pool.variant,
+    hint=_hint,
+    smoke_test=_smoke_test,
+)

@@ -192,6 +192,7 @@ ADDON = Addon(
     "grove",
     _bundle,
     reads=_is_set,
+    values=operator.VALUES,
     after=["mnnvl"],
     workloads={"podCliqueSet": _set_workload},
     inspect=admission_faults,

@@ -1,6 +1,7 @@
 """How add-ons are installed: a namespace, then a Helm release or upstream's manifest."""
 
 import copy
+import hashlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -11,9 +12,10 @@ from ..kube.taints import Taint, tolerating
 from ..spec.addon import Addon
 from ..spec.findings import Finding, error, unchecked, warning
 from ..spec.stack import MIRROR_AUTH
-from .bundle import RELEASE, REMOTE_MANIFEST, Resource, Secret, submitted
+from .bundle import RELEASE, REMOTE_MANIFEST, Resource, submitted
 from .labels import MANAGED_BY
 from .pins import Chart, Manifest
+from .secrets import Secret
 from .site import MIRROR_SECRET, Site
 
 STAND_IN = "stand-in"
@@ -80,7 +82,15 @@ def remote_manifest(
         imagePullSecrets=site.pull_secret_refs,
         env=env,
     )
-    return Resource(REMOTE_MANIFEST, name, inputs)
+    is_local = "://" not in inputs["source"] and Path(inputs["source"]).exists()
+    return Resource(
+        REMOTE_MANIFEST, name, inputs, contents=_contents(Path(inputs["source"])) if is_local else None
+    )
+
+
+def _contents(source: Path) -> str:
+    files = sorted(filter(Path.is_file, source.rglob("*"))) if source.is_dir() else [source]
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()[:12]
 
 
 def adapted(objects: Iterable[Json], changes: Json) -> Iterator[Json]:

@@ -10,12 +10,13 @@ from ..spec.findings import Finding, Refused, error, listed, unchecked, warning
 from ..spec.stack import K6_TOKEN
 from . import pins
 from .addon import Addon
-from .bundle import Bundle, Secret, check, revised, submitted
+from .bundle import Bundle, check, revised, submitted
 from .demands import Landing
 from .installs import install_findings, own_namespace, release
 from .labels import REVISION
 from .operators import k6 as operator
 from .pod_specs import confined, environment, placement, pool_named, restricted
+from .secrets import Secret
 from .site import Site
 from .workloads import workload_bundle
 
@@ -227,6 +228,8 @@ ADDON = Addon(
     "k6",
     _bundle,
     reads=_is_k6,
+    removal="the CRDs of k6.io, and so every test run and load zone",
+    values=operator.VALUES,
     workloads={"k6TestRun": _test_run, "k6LoadZone": _load_zone},
     inspect=_inspect,
     review=_review,

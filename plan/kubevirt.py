@@ -140,6 +140,7 @@ ADDON = Addon(
     serves=lambda pool: pool.runs_vms,
     reads=lambda obj: group_kind(obj)[0] == "kubevirt.io",
     after=["gpu-operator"],
+    removal="every KubeVirt VM",
     workloads={"vm": vm_workload},
     hint=_hint,
     inspect=inspect_vm,

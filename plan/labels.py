@@ -9,6 +9,8 @@ VMS = f"{DOMAIN}/vms"
 GPU_ID = f"{DOMAIN}/gpu.pci-id"
 GPU_COUNT = f"{DOMAIN}/gpu.count"
 REVISION = f"{DOMAIN}/revision"
+STACK = f"{DOMAIN}/stack"
+"""An annotation on marked nodes and our own namespaces: the stack that they belong to."""
 SMOKE_TEST = f"{DOMAIN}/smoke-test"
 MANAGED_BY = {"app.kubernetes.io/managed-by": "hardpoint"}
 
@@ -18,6 +20,7 @@ HYPERVISOR = "hyperlight.dev/hypervisor"
 
 GPU = "nvidia.com/gpu"
 GPU_WORKLOAD = "nvidia.com/gpu.workload.config"
+GPU_REPLICAS = "nvidia.com/gpu.replicas"
 GPU_CLIQUE = "nvidia.com/gpu.clique"
 MIG_CONFIG = "nvidia.com/mig.config"
 SHARING_CONFIG = "nvidia.com/device-plugin.config"

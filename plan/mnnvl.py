@@ -134,5 +134,12 @@ def _smoke_test(site: Site, pool: Shape, devices: Mapping[str, int], namespace: 
 
 
 ADDON = Addon(
-    "mnnvl", _bundle, reads=_reads, after=["gpu-operator"], hint=_hint, review=_review, smoke_test=_smoke_test
+    "mnnvl",
+    _bundle,
+    reads=_reads,
+    values=driver.VALUES,
+    after=["gpu-operator"],
+    hint=_hint,
+    review=_review,
+    smoke_test=_smoke_test,
 )

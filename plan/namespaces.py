@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..kube.objects import CLUSTER_SCOPED, Json, manifest, merged, name_of, namespace_of
-from .bundle import Bundle, Resource, Stage
+from .bundle import NAMESPACE, Bundle, Resource, Stage
 from .installs import pull_secret
 from .labels import MANAGED_BY
 from .node_marks import FIELD_MANAGER
@@ -44,7 +44,7 @@ def gather_namespaces(
 
 
 def _is_namespace(resource: Resource) -> bool:
-    return resource.type == "kubernetes:core/v1:Namespace"
+    return resource.type == NAMESPACE
 
 
 def _patch(namespace: Json) -> Resource:

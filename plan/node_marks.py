@@ -1,10 +1,14 @@
 """The labels and taints that a pool puts on an existing cluster's named nodes."""
 
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
 from ..kube.objects import manifest
-from .bundle import TAINT, Bundle, Resource, Stage
+from .bundle import NODE_MARKS, NODE_PATCH, TAINT, Bundle, Resource, Stage
 from .shapes import Shape
 
-FIELD_MANAGER = {"pulumi.com/patchFieldManager": "hardpoint"}
+MANAGER = "hardpoint"
+FIELD_MANAGER = {"pulumi.com/patchFieldManager": MANAGER}
 """A fixed owner, so that a patch repeated after a killed update leaves no second claim behind."""
 
 
@@ -21,6 +25,25 @@ def node_pool(pool: Shape) -> Bundle:
             resources.append(
                 Resource(TAINT, f"node/{node}/{taint.key}/{taint.effect}", inputs, Stage.FOUNDATION)
             )
-        patch = manifest("v1", "Node", node, labels=pool.marks, annotations=FIELD_MANAGER)
-        resources.append(Resource("kubernetes:core/v1:NodePatch", f"node/{node}", patch))
+        resources += _labels(node, pool.marks)
     return Bundle("NodePool", f"pool-{pool.name}", pool.path, resources)
+
+
+def _labels(node: str, labels: Mapping[str, str]) -> list[Resource]:
+    """Deleting the patch of a node that has left would bring it back as a ghost, so NodeMarks undoes it."""
+    patch = manifest("v1", "Node", node, labels=labels, annotations=FIELD_MANAGER)
+    return [
+        Resource(NODE_MARKS, f"node/{node}/marks", {"node": node}, Stage.CONFIGURATION),
+        Resource(NODE_PATCH, f"node/{node}", patch, retain=True),
+    ]
+
+
+def departed_nodes(nodes: Iterable[str]) -> Bundle:
+    """The first release's patches are not retained. Those of nodes that have left are, for one update."""
+    resources = []
+    for node in nodes:
+        marks, patch = _labels(node, {})
+        # After a refresh the patch is not in the state, and making it anew does make a ghost.
+        sweep = replace(marks, inputs={"node": node, "departed": True}, stage=Stage.CHECK)
+        resources += [replace(patch, ignore=("metadata",)), sweep]
+    return Bundle("NodePool", "departed-nodes", "pools", resources)

@@ -11,7 +11,7 @@ from ..spec.stack import K6_TOKEN
 from .addons import ADDONS, addon_bundles, inspections
 from .aks.cluster import azure_bundles
 from .aks.rules import aks_findings
-from .bundle import Bundle, Secret, identity
+from .bundle import Bundle, identity
 from .demands import Demand, Landing, demands_of
 from .gpu_rules import unused_gpu_settings
 from .namespaces import NAMESPACES, gather_namespaces
@@ -20,6 +20,7 @@ from .pool_rules import pool_findings, unknown_sizes
 from .proof import prove
 from .readiness import SMOKE_NAMESPACE, readiness_bundles
 from .result import Plan
+from .secrets import Secret
 from .site import Site
 from .supply import Supply, supply_of
 from .waivers import waive
@@ -70,7 +71,7 @@ def plan_with_guests(source: StackFile, guests: Sequence[Bundle]) -> Plan:
         *_unused_secrets(site, workloads),
     ]
     standing, waived = waive(dict.fromkeys(findings), site.stack.waivers, unplanned)
-    return Plan(worst_first(source.located(standing)), site, supply, proof, bundles, waived)
+    return Plan(worst_first(source.located(standing)), site, supply, proof, bundles, waived, unplanned)
 
 
 def _workloads(site: Site) -> tuple[list[Bundle], list[Finding]]:

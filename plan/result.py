@@ -9,8 +9,9 @@ from ..kube.quantity import exact
 from ..placement.pods import Lifetime
 from ..spec import Waiver
 from ..spec.findings import Finding, errors, worst_first
-from .bundle import CHECK, Bundle, masked
+from .bundle import CHECK, NODE_MARKS, Bundle
 from .proof import Proof
+from .secrets import masked
 from .site import Site, tolerations_for
 from .supply import Supply
 
@@ -37,6 +38,8 @@ class Plan:
     proof: Proof
     bundles: Sequence[Bundle]
     waived: Sequence[tuple[Finding, Waiver]] = ()
+    unplanned: Sequence[Finding] = ()
+    """Why some workloads have no bundle."""
 
     @property
     def ok(self) -> bool:
@@ -59,7 +62,9 @@ class Plan:
         """Every resource as it will be submitted, with secrets masked."""
         resources = (resource for bundle in self.bundles for resource in bundle.resources)
         return [
-            {"type": r.type, "name": r.name, "inputs": masked(r.inputs)} for r in resources if r.type != CHECK
+            {"type": r.type, "name": r.name, "inputs": masked(r.inputs)}
+            for r in resources
+            if r.type not in (CHECK, NODE_MARKS)
         ]
 
     def images(self) -> list[str]:

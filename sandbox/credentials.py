@@ -12,7 +12,9 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
-CONTEXT = "hardpoint-sandbox"
+from ..spec.cluster import SANDBOX_CONTEXT
+
+CONTEXT = SANDBOX_CONTEXT
 LOOPBACK = "127.0.0.1"
 
 

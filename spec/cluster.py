@@ -19,6 +19,8 @@ from .fields import (
     one_of,
 )
 
+SANDBOX_CONTEXT = "hardpoint-sandbox"
+
 
 def _network(text: str) -> str:
     try:

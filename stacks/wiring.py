@@ -11,8 +11,9 @@ from ..components.args import ClusterAccess, Proved
 from ..components.declared import sdk_version
 from ..components.namespaces import Namespaces
 from ..plan import Plan
-from ..plan.bundle import Bundle, Secret, submitted
-from ..plan.record import Record
+from ..plan.bundle import Bundle, submitted
+from ..plan.changes.record import Record
+from ..plan.secrets import Secret
 from ..spec import AksCluster
 from ..spec.reader import NAMESPACE
 from .guards import RECORD, attempt_note
@@ -29,7 +30,7 @@ class Deployed:
 
 
 def wire(plan: Plan, record: Record) -> Deployed:
-    cluster, first = plan.site.stack.cluster, []
+    cluster = plan.site.stack.cluster
     declared: dict[str, Any] = {}
     outputs: dict[str, Any] = {"pools": plan.pool_outputs()}
     if isinstance(cluster, AksCluster):
@@ -45,21 +46,23 @@ def wire(plan: Plan, record: Record) -> Deployed:
         "context": access.context,
         "kubeconfig": access.kubeconfig,
         "clusterIdentifier": access.identifier,
+        # Otherwise an edit deletes the live object first, and a failed update leaves none.
+        "enableConfigMapMutable": "true",
+        "enableSecretMutable": "true",
     }
     provider = pulumi.ProviderResource(
         "kubernetes", "kubernetes", settings, pulumi.ResourceOptions(version=sdk_version())
     )
-    if not plan.site.on_aks:
-        note = submitted(attempt_note(record))
-        opts = pulumi.ResourceOptions(provider=provider, delete_before_replace=True)
-        first.append(pulumi.CustomResource(note.type, "last-attempt", dict(note.inputs), opts))
+    note = submitted(attempt_note(record))
+    opts = pulumi.ResourceOptions(provider=provider, delete_before_replace=True)
+    attempt = pulumi.CustomResource(note.type, "last-attempt", dict(note.inputs), opts)
 
     secrets: dict[Secret | str, Any] = {
         Secret(key): pulumi.Config(NAMESPACE).require_secret(key) for key in plan.site.source.secrets
     }
     for bundle in plan.bundles:
         if bundle.resources and bundle.name not in declared:
-            after = [*first, *(declared[name] for name in bundle.after if name in declared)]
+            after = [attempt, *(declared[name] for name in bundle.after if name in declared)]
             opts = pulumi.ResourceOptions(providers=[provider], depends_on=after)
             declared[bundle.name] = _component(bundle)(bundle.name, Proved([bundle], access, secrets), opts)
 

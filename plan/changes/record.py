@@ -1,43 +1,32 @@
 """What is remembered of a deployed stack, so that the next change can be judged against it."""
 
 import base64
+import json
 import zlib
+from functools import cached_property
 from typing import Any, Self
 
-from pydantic import BaseModel, ConfigDict
+from ...kube.objects import dig, name_of
+from ...kube.quantity import UNIT
+from ...spec import ExistingCluster
+from ...spec.findings import Refused, error
+from ..addons import ADDONS, named_settings
+from ..aks.cluster import fixed_settings
+from ..aks.pools import fixed_fields, inline_pool
+from ..aks.quota import quota_family
+from ..bundle import Bundle, identity
+from ..host_devices import permits, vm_device
+from ..namespaces import NAMESPACES
+from ..readiness import revision_of
+from ..result import Plan
+from ..shapes import Shape
+from .objects import ObjectRecord, Part
 
-from ..kube.objects import Json, dig, digest
-from ..kube.quantity import UNIT
-from ..spec import ExistingCluster
-from ..spec.findings import Refused, error
-from .addons import ADDONS, named_settings
-from .aks.cluster import fixed_settings
-from .aks.pools import fixed_fields, inline_pool
-from .aks.quota import quota_family
-from .bundle import Bundle, identity
-from .host_devices import permits, vm_device
-from .labels import REVISION
-from .readiness import revision_of
-from .result import Plan
-from .shapes import Shape
-
-FORMAT = 1
+FORMAT = 2
 """Raise this for any change that an older record does not satisfy, and migrate in `Record.read`."""
 
-_IMMUTABLE = {
-    "DaemonSet": ("selector",),
-    "Deployment": ("selector",),
-    "Job": ("template", "completions"),
-    "PersistentVolumeClaim": ("accessModes", "storageClassName"),
-    "StatefulSet": ("selector", "serviceName", "volumeClaimTemplates", "podManagementPolicy"),
-}
 
-
-class _Part(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
-
-
-class PoolRecord(_Part):
+class PoolRecord(Part):
     version: str
     fixed: dict[str, Any]
     inline: bool
@@ -56,15 +45,16 @@ class PoolRecord(_Part):
     """Devices of which long-running pods leave none for a smoke test."""
 
 
-class WorkloadRecord(_Part):
+class WorkloadRecord(Part):
     kind: str
     pools: list[str]
-    objects: dict[str, str]
-    """For each object, a digest that changes when it has to be replaced, not updated."""
+    objects: dict[str, ObjectRecord]
 
 
-class Record(_Part):
+class Record(Part):
     format: int = FORMAT
+    migrated: bool = False
+    """The first release wrote it."""
     cluster: dict[str, Any]
     """What makes it this cluster and no other."""
     cluster_uid: str | None = None
@@ -74,7 +64,14 @@ class Record(_Part):
     pools: dict[str, PoolRecord]
     addons: dict[str, str]
     workloads: dict[str, WorkloadRecord]
+    namespaces: tuple[str, ...] = ()
+    """Those that it made for workloads, and so deletes."""
     acknowledged: list[str]
+
+    @cached_property
+    def nodes(self) -> set[str]:
+        """Those that it marks."""
+        return {node for pool in self.pools.values() for node in pool.nodes}
 
     def write(self) -> str:
         """Compressed, since Pulumi prints every stack output."""
@@ -83,12 +80,12 @@ class Record(_Part):
     @classmethod
     def read(cls, stored: str) -> Self:
         try:
-            record = cls.model_validate_json(zlib.decompress(base64.b64decode(stored)))
+            record = cls.model_validate(_migrated(json.loads(zlib.decompress(base64.b64decode(stored)))))
         except (ValueError, zlib.error):
             record = None
         if record is None or record.format != FORMAT:
             message = (
-                f"the record of the last deployment is not in format {FORMAT}, "
+                f"the record of the last deployment is in no format up to {FORMAT}, "
                 "so this change cannot be judged"
             )
             raise Refused(
@@ -100,6 +97,15 @@ class Record(_Part):
                 )
             )
         return record
+
+
+def _migrated(stored: Any) -> Any:
+    if dig(stored, "format") == 1:
+        for workload in stored["workloads"].values():
+            objects = workload["objects"].items()
+            workload["objects"] = {key: ObjectRecord.of_format_1(key, summary) for key, summary in objects}
+        return stored | {"format": FORMAT, "migrated": True}
+    return stored
 
 
 def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
@@ -134,6 +140,13 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
             for name, workload in stack.workloads.items()
             for subject in [f"workloads.{name}"]
         },
+        namespaces=tuple(
+            name_of(obj)
+            for b in plan.bundles
+            if b.name == NAMESPACES
+            for obj in b.objects()
+            if obj["kind"] == "Namespace"
+        ),
         acknowledged=sorted(stack.acknowledge),
     )
 
@@ -167,11 +180,5 @@ def _pool(plan: Plan, pool: Shape) -> PoolRecord:
     )
 
 
-def _objects(bundle: Bundle | None) -> dict[str, str]:
-    return {identity(obj): digest(_immutable(obj), length=8) for obj in bundle.objects()} if bundle else {}
-
-
-def _immutable(obj: Json) -> list[Any]:
-    keys = _IMMUTABLE.get(obj["kind"], ())
-    spec = obj.get("spec") if obj["kind"] == "Pod" else [dig(obj, "spec", key) for key in keys]
-    return [dig(obj, "metadata", "labels", REVISION), spec]
+def _objects(bundle: Bundle | None) -> dict[str, ObjectRecord]:
+    return {identity(obj): ObjectRecord.of(obj) for obj in bundle.objects()} if bundle else {}

@@ -13,6 +13,8 @@ from hardpoint.cli.app import app
 from support import HARDPOINT, ROOT, shared
 from support.stacks import APP, config, manifests, own_pod, pool, write_stack
 
+FIELD = ["safety"]
+
 
 @pytest.fixture(autouse=True)
 def in_a_project(tmp_path, monkeypatch):
@@ -30,7 +32,11 @@ def hardpoint(*arguments, status=0, stdin=None):
 
 
 def test_the_sample_cases():
-    command = [sys.executable, shared("cases", "run-cases"), *sorted(shared("cases").glob("*.yaml"))]
+    files = [
+        *sorted(shared("cases").glob("*.yaml")),
+        *(shared("cases", "field", f"{name}.yaml") for name in FIELD),
+    ]
+    command = [sys.executable, shared("cases", "run-cases"), *files]
     done = subprocess.run(command, env=os.environ | {"HARDPOINT": HARDPOINT}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
@@ -216,3 +222,15 @@ def test_a_checked_object_takes_its_twins_place(tmp_path):
             name, "Deployment", containers=[{"image": "a", "resources": {"limits": {"cpu": 16}}}]
         )
         hardpoint("check", "-", stdin=json.dumps(deployment), status=status)
+
+
+@pytest.mark.parametrize(
+    "command", [["plan"], ["plan", "--markdown"], ["images"], ["render"], ["plan", "--base", "base.yaml"]]
+)
+def test_no_command_prints_a_users_control_characters(tmp_path, command):
+    marks = "\x1b\x07\r\x9b\u202e"
+    write_stack(tmp_path / "base.yaml", config())
+    pod = own_pod(f"a{marks}", containers=[{"name": "main", "image": f"b{marks}\nc"}])
+    write_stack(tmp_path / "Pulumi.dev.yaml", config(workloads={"w": manifests(pod)}))
+    output = CliRunner().invoke(app, command).output
+    assert output and not set(marks) & set(output) and "\nc" not in output.replace("\nconfig", "")

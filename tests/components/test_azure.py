@@ -205,7 +205,7 @@ def test_the_pools(found):
     assert gpu.inputs["nodeTaints"] == ["kubernetes.azure.com/scalesetpriority=spot:NoSchedule"]
     assert gpu.inputs["nodeLabels"]["kubernetes.azure.com/scalesetpriority"] == "spot"
     assert (list(mshv.options.ignoreChanges), list(gpu.options.ignoreChanges)) == (["count"], [])
-    assert "cluster" in gpu.after and mshv.after == {gpu.options.name}
+    assert "cluster" in gpu.after and mshv.after == {gpu.options.name, "last-attempt"}
 
 
 def test_the_roles(found):

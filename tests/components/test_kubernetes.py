@@ -1,15 +1,15 @@
 """Each in-cluster component, used alone."""
 
 import hashlib
-import http.server
 import json
-import threading
 
 import pulumi
 import pytest
 
 from hardpoint import components, spec
 from hardpoint.components.fetch import fetch_manifest
+from hardpoint.plan import make_plan
+from support import serving
 from support.mocks import declared, is_secret
 
 NODE = spec.Machine(cpus=16, memory="64Gi", virtualization=True)
@@ -45,10 +45,13 @@ def alone(component, args):
 def test_a_node_pool_patches_labels_only_and_taints_first():
     children = alone(components.NodePool, components.PoolArgs(**LAB, pool="kvm"))
     patch, taint = children.pop("node/a"), children.pop("node/a/team/NoSchedule")
-    assert not children and "spec" not in patch.inputs and "patchForce" not in str(patch.inputs)
+    assert list(children) == ["node/a/marks"] and patch.options.retainOnDelete
+    assert "spec" not in patch.inputs and "patchForce" not in str(patch.inputs)
     assert patch.inputs["metadata"]["labels"]["hyperlight.dev/hypervisor"] == "kvm"
     assert (taint.inputs["value"], taint.inputs["context"], taint.after) == ("edge", "lab", {"first"})
-    assert patch.after == {"x-node/a/team/NoSchedule"}
+    assert patch.after == {"x-node/a/marks"} and children["node/a/marks"].after == {
+        "x-node/a/team/NoSchedule"
+    }
 
 
 def test_the_plugin_takes_its_image_as_an_output_and_mirrors_it():
@@ -163,20 +166,29 @@ def test_a_component_alone_runs_the_proof():
 def test_a_manifest_is_fetched_and_held_to_its_checksum():
     body = b"{apiVersion: v1, kind: Namespace, metadata: {name: a}}"
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200 if self.path == "/install.yaml" else 404)
-            self.end_headers()
-            self.wfile.write(body)
+    with serving(lambda path: (200 if path == "/install.yaml" else 404, body)) as server:
+        url = f"{server}/install.yaml"
+        assert fetch_manifest(url, hashlib.sha256(body).hexdigest(), "addons.x")[0]["kind"] == "Namespace"
+        with pytest.raises(spec.Refused, match="checksum"):
+            fetch_manifest(url, "0" * 64, "addons.x")
+        with pytest.raises(spec.Refused, match="404"):
+            fetch_manifest(f"{url}.absent", None, "addons.x")
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        url = f"http://127.0.0.1:{server.server_port}/install.yaml"
-        try:
-            assert fetch_manifest(url, hashlib.sha256(body).hexdigest(), "addons.x")[0]["kind"] == "Namespace"
-            with pytest.raises(spec.Refused, match="checksum"):
-                fetch_manifest(url, "0" * 64, "addons.x")
-            with pytest.raises(spec.Refused, match="404"):
-                fetch_manifest(f"{url}.absent", None, "addons.x")
-        finally:
-            server.shutdown()
+
+@pytest.mark.parametrize(
+    "key", ["kubectl.kubernetes.io/last-applied-configuration", "kapp.k14s.io/original", "copy"]
+)
+def test_a_saved_secrets_copy_of_itself_never_reaches_plain_state(key):
+    metadata = {"name": "db", "annotations": {key: '{"stringData": {"password": "hunter2"}}', "team": "a"}}
+    secret = {
+        "apiVersion": "v1",
+        "kind": "Secret",
+        "metadata": metadata,
+        "stringData": {"password": "hunter2"},
+    }
+    workload = spec.Manifests(objects=[secret])
+    inputs = alone(components.Workload, components.WorkloadArgs(**LAB, workload=workload))[
+        "secret/default/db"
+    ].inputs
+    assert all(is_secret(value) for value in inputs.values() if "hunter2" in str(value))
+    assert "hunter2" not in str(make_plan(spec.Stack(**LAB, workloads={"w": workload})).render())

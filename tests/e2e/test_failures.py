@@ -137,7 +137,7 @@ def test_an_up_that_was_killed_is_finished(tmp_path, moment):
 def test_an_up_whose_api_server_went_away_is_finished(tmp_path):
     def answers():
         try:
-            return project.cluster.get("/readyz") is not None
+            return project.cluster.is_ready()
         except ClusterError:
             return False
 

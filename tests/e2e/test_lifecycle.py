@@ -166,13 +166,14 @@ def test_snapshot_gives_the_same_pools_back(dev):
     (dev.folder / "nodes.json").write_text(dev.run("kubectl", "get", "nodes", "-o", "json"))
     assert dev.run(HARDPOINT, "snapshot", "nodes.json") == live
     cluster = stack.cluster.model_dump(by_alias=True)
-    assert (
-        validate({"cluster": cluster, "pools": yaml.safe_load(live)["config"]["hardpoint:pools"]}).pools
-        == stack.pools
-    )
+    pools = yaml.safe_load(live)["config"]["hardpoint:pools"]
+    assert {pool["machine"].pop("storage") for pool in pools.values()} == {"1Ti"}
+    assert pools["mshv"].pop("nodeLabels") == {"mshv-1": {"example.com/rack": "7"}}
+    assert pools["nvlink"].pop("nodeLabels")["nvlink-1"] == {"nvidia.com/gpu.clique": "sandbox.1"}
+    assert validate({"cluster": cluster, "pools": pools}).pools == stack.pools
 
 
-def test_verify_names_a_removed_label_and_refresh_restores_marks(dev):
+def test_verify_names_a_removed_label_and_up_restores_marks(dev):
     dev.run("kubectl", "label", "node", "kvm-1", "hyperlight.dev/enabled-")
     dev.run("kubectl", "taint", "node", "load-1", "dedicated-")
     eventually(
@@ -184,7 +185,8 @@ def test_verify_names_a_removed_label_and_refresh_restores_marks(dev):
     assert "kvm-1 lacks the label hyperlight.dev/enabled=true" in str(report["findings"])
     assert "load-1 lacks the taint dedicated=k6:NoSchedule" in str(report["findings"])
     assert "lacks hyperlight.dev/enabled=true" in codes(report)["device-not-advertised"]
-    dev.pulumi("up", "--yes", "--skip-preview", "--refresh")
+    assert "load-1 has lost labels or taints" in dev.up()
+    dev.pulumi("preview", "--expect-no-changes")
     eventually(
         lambda: "hyperlight.dev/hypervisor" in dev.cluster.get("/api/v1/nodes/kvm-1")["status"]["allocatable"]
     )

@@ -5,29 +5,20 @@ import pytest
 from hardpoint.kube.objects import merged
 from hardpoint.kube.taints import Taint
 from hardpoint.live.client import Cluster, ClusterError
+from hardpoint.live.owners import ownership_findings
 from hardpoint.live.readiness import CHECKS, Failed, wait_for
-from hardpoint.live.snapshot import pools_of
 from hardpoint.live.survey import Survey, survey_findings
 from hardpoint.live.taints import set_taint, taint_patch
+from hardpoint.plan.changes.record import record_of
 from hardpoint.spec import Refused
+from support import serving
+from support.nodes import node
 from support.stacks import config, passing, pool
 
 OURS, THEIRS = (
     Taint("team", "edge", "NoSchedule"),
     {"key": "repair", "effect": "NoExecute", "timeAdded": "2026-01-01T00:00:00Z"},
 )
-
-
-def node(name="a", labels=None, taints=(), **allocatable):
-    status = {
-        "allocatable": {"cpu": "16", "memory": "64Gi", "pods": "110"} | allocatable,
-        "conditions": [{"type": "Ready", "status": "True"}],
-    }
-    return {
-        "metadata": {"name": name, "resourceVersion": "1", "labels": labels or {}},
-        "spec": {"taints": list(taints)},
-        "status": status,
-    }
 
 
 class Stub:
@@ -133,51 +124,30 @@ def test_a_broken_kubeconfig_is_refused_without_quoting_it(tmp_path):
     assert "hunter2" not in str(refusal.value)
 
 
-def test_a_snapshot_of_a_cluster_that_hardpoint_never_touched():
-    aks = {"kubernetes.azure.com/agentpool": "gpupool", "kubernetes.azure.com/mode": "user", "team": "ml"}
-    product = {"nvidia.com/gpu.product": "NVIDIA-A100-SXM4-80GB", "nvidia.com/gpu.count": "8"}
-    spot = {"key": "kubernetes.azure.com/scalesetpriority", "value": "spot", "effect": "NoSchedule"}
-    cordoned = {"key": "node.kubernetes.io/unschedulable", "effect": "NoSchedule"}
-    pools, findings = pools_of(
-        [
-            node("g1", aks | product, [spot], **{"nvidia.com/gpu": "8"}),
-            node(
-                "g2",
-                aks | product | {"rack": "2"},
-                [spot, cordoned],
-                memory="65535Mi",
-                **{"nvidia.com/gpu": "8"},
-            ),
-            node("m1", {"kubernetes.io/arch": "arm64"}, cpu="7900m", **{"rdma/hca": "1k"}),
-            node("x1", **{"nvidia.com/gpu": "1"}),
-        ]
-    )
-    assert pools["gpupool"] == {
-        "machine": {"cpus": 16, "memory": "65535Mi", "gpus": {"pciId": "10DE:20B2", "count": 8}},
-        "nodes": ["g1", "g2"],
-        "gpu": {"variant": "container"},
-        "labels": {"team": "ml"},
-        "spot": True,
-    }
-    assert pools["nodes"] == {
-        "machine": {"cpus": 7.9, "memory": "64Gi", "arch": "arm64"},
-        "nodes": ["m1"],
-        "devices": {"rdma/hca": "1000"},
-    }
-    assert [finding.path for finding in findings] == ["pools.gpu.machine.gpus.pciId"]
-    passing(config(json.loads(json.dumps(pools))))
+@pytest.mark.parametrize("body", [b"<html>Sign in</html>", b"", b"[]", b"{}", b'{"items": 3}'])
+def test_a_reply_that_is_no_list_is_never_an_empty_one(body):
+    with serving(lambda path: (200, body)) as url:
+        kubeconfig = {
+            "clusters": [{"name": "a", "cluster": {"server": url}}],
+            "contexts": [{"name": "a", "context": {"cluster": "a"}}],
+        }
+        with pytest.raises(ClusterError, match="/api/v1/nodes"):
+            Cluster("a", json.dumps(kubeconfig)).items("/api/v1/nodes")
 
 
-def test_a_snapshot_sees_through_mig_and_time_slicing():
-    labels = {
-        "gpu.product": "NVIDIA-A100-SXM4-40GB-MIG-1g.5gb",
-        "gpu.count": "14",
-        "mig.config": "all-1g.5gb",
-        "gpu.replicas": "2",
-    }
-    sliced = node(
-        "g", {f"nvidia.com/{key}": value for key, value in labels.items()}, **{"nvidia.com/gpu": "28"}
+def test_whose_a_node_and_an_add_on_are():
+    def severities(found, *own):
+        return {
+            f.code: (f.severity, "theirs" in f.message) for f in ownership_findings(plan, found, "ours", own)
+        }
+
+    plan = passing(config({"p": pool(nodes=["a"], hypervisor="kvm")}))
+    refused = dict.fromkeys(("node-taken", "already-installed"), ("error", True))
+    owned = {"metadata": {"annotations": {"hardpoint.dev/stack": "theirs"}}}
+    annotated = Survey(
+        "v1.35", [merged(node(), owned)], [merged(owned, {"metadata": {"name": "hyperlight-system"}})]
     )
-    pools, findings = pools_of([sliced, node("w", {"kubernetes.io/os": "windows"})])
-    assert passing(config(pools)).supply.devices("gpu") == {"nvidia.com/gpu": 28}
-    assert list(pools) == ["gpu"] and "w is left out" in findings[0].message
+    recorded = Survey("v1.35", [node()], [], {"theirs": record_of(plan).write(), "later": "unreadable"})
+    assert severities(annotated) == severities(recorded) == refused
+    assert severities(recorded, record_of(plan)) == dict.fromkeys(refused, ("warning", True))
+    assert severities(Survey("v1.35", [node()], [], {"ours": record_of(plan).write()})) == {}

@@ -2,8 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from hardpoint.plan.changes import Impact, change_findings, changes_between
-from hardpoint.plan.record import Record, record_of
+from hardpoint.plan.changes.change import Impact, change_findings
+from hardpoint.plan.changes.compare import changes_between
+from hardpoint.plan.changes.record import Record, record_of
 from hardpoint.spec import Refused
 from hardpoint.stacks import guards
 from hardpoint.stacks.guards import guard
@@ -214,7 +215,7 @@ def test_a_stored_record_of_format_1_still_opens():
 
 
 @pytest.mark.parametrize(
-    "stored", ["", "not base64!", record(config()).model_copy(update={"format": 2}).write()]
+    "stored", ["", "not base64!", record(config()).model_copy(update={"format": 3}).write()]
 )
 def test_any_other_record_is_refused(stored):
     with pytest.raises(Refused, match="unreadable-record"):

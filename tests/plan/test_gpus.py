@@ -260,7 +260,7 @@ def overriding(**overrides):
         (overriding(devicePlugin={"enabled": False}), "device-missing", "devicePlugin is switched off"),
         (overriding(toolkit={"enabled": False}), "gpu-driver", "toolkit"),
         (overriding(operator={"nodeSelector": {"x": "y"}}), "selector-unmatched", "gpu-operator cannot run"),
-        (overriding(daemonsets=5), "invalid-manifest", "ClusterPolicy"),
+        (overriding(daemonsets=5), "invalid-value", "daemonsets must be a map"),
         (overriding(operator=5), "invalid-value", "values.yaml"),
         (wired(CONTAINER, gpu=pool(card=A100, gpu={"mig": "all-balanced"})), "gpu-profile", "mixed"),
         (wired(CONTAINER, gpu=pool(card=A100, gpu={"mig": "all-1g.5gb"})), "gpu-profile", "all-1g.10gb"),

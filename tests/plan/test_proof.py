@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from hardpoint.kube.objects import merged
 from hardpoint.plan import make_plan
-from hardpoint.plan.record import record_of
+from hardpoint.plan.changes.record import record_of
 from hardpoint.spec import Refused, read_stack
 from support import ROOT, places
 from support.stacks import (

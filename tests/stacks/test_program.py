@@ -9,6 +9,7 @@ from itertools import pairwise
 import pulumi
 import pytest
 
+from hardpoint.kube.objects import merged
 from hardpoint.plan import make_plan
 from hardpoint.spec import Feast, KubeVirt, read_stack
 from hardpoint.stacks import run
@@ -47,6 +48,9 @@ def test_what_is_declared_is_what_was_rendered(dev):
     ]
     assert len(entries) > 40
     for entry in entries:
+        if entry["type"].endswith((":Namespace", ":NodePatch")):
+            owner = {"hardpoint.dev/stack": f"{pulumi.get_organization()}/project/stack"}
+            entry["inputs"] = merged(entry["inputs"], {"metadata": {"annotations": owner}})
         assert (dev[entry["name"]].options.type, dev[entry["name"]].inputs) == (
             entry["type"],
             entry["inputs"],
@@ -57,6 +61,8 @@ def test_everything_uses_the_explicit_provider(dev):
     assert dev["kubernetes"].inputs == {
         "context": "hardpoint-sandbox",
         "clusterIdentifier": "hardpoint-sandbox",
+        "enableConfigMapMutable": "true",
+        "enableSecretMutable": "true",
     }
     assert all(
         dev["kubernetes"].urn in entry.options.provider

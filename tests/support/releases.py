@@ -17,7 +17,8 @@ def checkout(commit, folder):
     archive = subprocess.run(["git", "archive", commit], cwd=ROOT, capture_output=True)
     if archive.returncode:
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"this copy lacks {commit}")
-    tarfile.open(fileobj=io.BytesIO(archive.stdout)).extractall(folder, filter="data")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
     return folder
 
 

@@ -1,0 +1,85 @@
+"""A node's marks, and an add-on, belong to one stack.
+
+An annotation names the owner. The first release wrote none, but each of its stacks left a record in the
+cluster.
+"""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+
+from ..kube.objects import name_of, namespace_of
+from ..plan import Plan
+from ..plan.changes.record import Record
+from ..plan.labels import POOL
+from ..spec.findings import Finding, Refused, error, listed, warning
+from .marks import owner_of
+from .nodes import labels_of, taints_of
+from .survey import Survey
+from .taints import owned_slots
+
+
+def ownership_findings(
+    plan: Plan, found: Survey, stack: str, own: Sequence[Record] = ()
+) -> Iterator[Finding]:
+    """What the stack's `own` records show it to share already stays shared, with a warning."""
+    others = _other_records(found, stack)
+    for pool in plan.site.pools.values():
+        for node in pool.spec.nodes:
+            recorded = {name for name, record in others.items() if node in record.nodes}
+            if owners := {*recorded, owner_of(found.by_name.get(node, {}))} - {stack, None}:
+                message = f"the node {node} is marked by the stack {listed(sorted(map(str, owners)))}"
+                fix = "take it out of one stack; to use another stack's nodes, give the pool a count instead"
+                finding = error("node-taken", f"{pool.path}.nodes", message, fix)
+                yield replace(finding, severity="warning") if any(node in r.nodes for r in own) else finding
+
+    namespaces = {name_of(namespace): namespace for namespace in found.namespaces}
+    for bundle in plan.bundles:
+        key = bundle.subject.removeprefix("addons.")
+        if key == bundle.subject or not bundle.installs:
+            continue
+        recorded = {name for name, record in others.items() if record.addons.get(key) == "managed"}
+        homes = (
+            namespaces.get(namespace_of(obj), {})
+            for obj in bundle.objects()
+            if "namespace" in obj["metadata"]
+        )
+        if owners := {*recorded, *map(owner_of, homes)} - {stack, None}:
+            message = (
+                f"the stack {listed(sorted(map(str, owners)))} has installed {key}, "
+                "and there is one to a cluster"
+            )
+            finding = error("already-installed", bundle.subject, message, "set mode: external")
+            if any(record.addons.get(key) == "managed" for record in own):
+                fix = (
+                    "destroying either stack uninstalls it for both; "
+                    "run `pulumi up --refresh` on the other then"
+                )
+                finding = replace(finding, severity="warning", fix=fix)
+            yield finding
+
+
+def lost_marks(plan: Plan, found: Survey, deployed: Record) -> Iterator[Finding]:
+    for pool in plan.site.pools.values():
+        marked = set(pool.spec.nodes) & deployed.nodes & found.by_name.keys()
+        if lost := [
+            name
+            for name, node in found.by_name.items()
+            if name in marked
+            and (POOL not in labels_of(node) or owned_slots(node) - {taint.slot for taint in taints_of(node)})
+        ]:
+            message = (
+                f"{listed(lost)} has lost labels or taints of the pool {pool.name}, "
+                "which this update restores"
+            )
+            yield warning("node-mismatch", pool.path, message, "find out what removed them")
+
+
+def _other_records(found: Survey, stack: str) -> dict[str, Record]:
+    records = {}
+    for name, stored in found.attempts.items():
+        # A later release's record cannot be read, but its annotations tell the same.
+        with suppress(Refused):
+            if name != stack:
+                records[name] = Record.read(stored)
+    return records

@@ -1,0 +1,101 @@
+"""One change, how grave it is, and the finding that it makes."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+from ...kube.names import version_of
+from ...kube.objects import digest
+from ...spec.findings import Finding, error, listed, warning
+from .record import Record
+
+# The stack keys behind Azure's names for fixed fields, where the two differ.
+_STACK_KEYS = {
+    "osSKU": "osSku",
+    "osDiskSizeGB": "osDiskSizeGb",
+    "availabilityZones": "zones",
+    "enableEncryptionAtHost": "encryptionAtHost",
+    "vnetSubnetID": "subnetId",
+    "workloadRuntime": "hypervisor",
+    "gpuProfile": "the GPU driver",
+    "scaleSetPriority": "spot",
+    "scaleSetEvictionPolicy": "evictionPolicy",
+}
+
+
+class Impact(IntEnum):
+    IMPOSSIBLE = 0
+    DESTRUCTIVE = 1
+    DISRUPTIVE = 2
+    ROUTINE = 3
+
+
+@dataclass(frozen=True)
+class Change:
+    impact: Impact
+    path: str
+    summary: str
+    advice: str = ""
+    id: str | None = None
+    """What `acknowledge` must hold for a destructive change to go through."""
+
+
+def change_findings(changes: list[Change], acknowledged: list[str], stale: list[str]) -> Iterator[Finding]:
+    """`stale` ids were in the deployed stack already, and are left alone."""
+    for change in changes:
+        if change.impact is Impact.IMPOSSIBLE:
+            yield error("impossible-change", change.path, change.summary, change.advice)
+        elif change.id and change.id not in acknowledged:
+            yield error(
+                "destructive-change",
+                change.path,
+                change.summary,
+                f"{change.advice}; then add {change.id} to hardpoint:acknowledge",
+            )
+        elif change.impact is not Impact.ROUTINE:
+            yield warning("disruptive-change", change.path, change.summary, change.advice)
+    if unused := sorted(set(acknowledged) - set(stale) - {change.id for change in changes}):
+        yield warning(
+            "unused-setting",
+            "acknowledge",
+            f"{listed(unused)} matches no change",
+            "remove it, or copy the id again",
+        )
+
+
+def destructive(old: Record, kind: str, path: str, transition: Any, summary: str, advice: str) -> Change:
+    """The id also digests the ids deployed so far, so one left in the file never covers a later change."""
+    return Change(
+        Impact.DESTRUCTIVE,
+        path,
+        summary,
+        advice,
+        f"{kind}-{digest(path, transition, old.acknowledged, length=8)}",
+    )
+
+
+def changed_fields(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+    keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
+    return [
+        f"{_STACK_KEYS.get(key, key)} changes from {old.get(key, 'unset')} to {new.get(key, 'unset')}"
+        for key in keys
+    ]
+
+
+def upgrade(path: str, what: str, old: str, new: str, *, skips: bool) -> Iterator[Change]:
+    before, after = version_of(old), version_of(new)
+    shared = min(len(before), len(after))
+    if after[:shared] < before[:shared]:
+        yield Change(
+            Impact.IMPOSSIBLE, path, f"{what} cannot be downgraded from {old} to {new}", f'keep "{old}"'
+        )
+    elif after[1] > before[1] + 1 and not skips:
+        yield Change(
+            Impact.IMPOSSIBLE,
+            path,
+            f"{what} cannot skip a minor version, from {old} to {new}",
+            f'deploy "1.{before[1] + 1}" first',
+        )
+    elif after[:shared] != before[:shared]:
+        yield Change(Impact.ROUTINE, path, f"{what} is upgraded from {old} to {new}")

@@ -1,0 +1,87 @@
+"""Every difference in what two plans submit. It knows no key by name, so it can overlook none."""
+
+import json
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, fields
+from itertools import zip_longest
+from typing import Any
+
+from ...kube.objects import Json
+from ...spec.findings import listed
+from ..bundle import Resource
+from ..result import Plan
+from ..secrets import MASK, concealed
+from .change import Change, Impact
+
+_LONGEST_VALUE = 60
+_OPTIONS = [
+    field.name for field in fields(Resource) if field.name not in ("type", "name", "inputs", "origin")
+]
+
+
+@dataclass(frozen=True, repr=False)
+class _Hidden:
+    """Compared, but never shown."""
+
+    value: Any
+
+
+def differences(old: Plan, new: Plan, told: Collection[str]) -> Iterator[Change]:
+    """What comes or goes along with a whole subject is left out, if that subject is among those `told`."""
+    before, after = _submitted(old), _submitted(new)
+    staying = {subject for subject, _ in before.values()} & {subject for subject, _ in after.values()}
+    for key in before | after:
+        (was_in, was), (subject, now) = before.get(key) or ("", None), after.get(key) or ("", None)
+        name, path = key[-1], subject or was_in
+        if was is None or now is None:
+            if path in staying or path not in told:
+                yield Change(Impact.ROUTINE, path, f"{name} is {'added' if was is None else 'removed'}")
+        elif edits := list(_edits(was, now, "")):
+            yield Change(Impact.ROUTINE, path, f"{name}: {listed(edits, 10)}")
+        elif was_in != subject and {was_in, subject} <= staying:
+            yield Change(Impact.ROUTINE, path, f"{name} moves here from {was_in}")
+    old_keys, new_keys = old.site.source.entries, new.site.source.entries
+    for secret in sorted(
+        old.site.source.secrets & new.site.source.secrets & old_keys.keys() & new_keys.keys()
+    ):
+        if old_keys[secret].value != new_keys[secret].value:
+            yield Change(Impact.ROUTINE, secret, f"the secret {secret} is set anew")
+
+
+def _submitted(plan: Plan) -> dict[tuple[str, str], tuple[str, Json]]:
+    """By resource: its subject, and its inputs with Pulumi's options for it."""
+    folder = f"{plan.site.source.folder.absolute()}/"
+
+    def portable(value: Any) -> Any:
+        # The base is a checkout in another folder.
+        return value.removeprefix(folder) if isinstance(value, str) else value
+
+    return {
+        (resource.type, resource.name): (
+            bundle.subject,
+            {key: portable(value) for key, value in concealed(resource.inputs, _Hidden).items()}
+            | {f"its {option.replace('_', ' ')}": getattr(resource, option) for option in _OPTIONS},
+        )
+        for bundle in plan.bundles
+        for resource in bundle.resources
+    }
+
+
+def _edits(was: Any, now: Any, at: str) -> Iterator[str]:
+    if isinstance(was, dict) and isinstance(now, dict):
+        for key in was | now:
+            yield from _edits(was.get(key), now.get(key), f"{at}.{key}" if at else key)
+    elif isinstance(was, list) and isinstance(now, list):
+        for index, pair in enumerate(zip_longest(was, now)):
+            yield from _edits(*pair, f"{at}[{index}]")
+    elif was == now and isinstance(was, bool) == isinstance(now, bool):
+        return
+    elif isinstance(was, _Hidden) or isinstance(now, _Hidden):
+        yield f"{at} changes"
+    else:
+        yield f"{at} goes from {_shown(was)} to {_shown(now)}"
+
+
+def _shown(value: Any) -> str:
+    text = "unset" if value is None else json.dumps(value, ensure_ascii=False, default=lambda _: MASK)
+    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
