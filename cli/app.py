@@ -13,12 +13,13 @@ from typing import Annotated, get_args
 import typer
 
 from .. import __version__
-from ..plan import make_plan
-from ..plan.guests import guest_bundles
-from ..plan.planner import plan_with_guests
-from ..plan.site import Site
+from ..kube.images import mirrored
+from ..plan import context_for, make_plan
+from ..plan.planner import plan_of
+from ..plan.workloads.checked import checked_bundles
 from ..spec import ExistingCluster, Refused, read_stack
 from ..spec.findings import errors, printable
+from ..spec.manifests import read_manifests
 from ..spec.workload import PlatformName
 from . import terminal
 from .options import AsJson, Context, Kubeconfig, StackName, StackPath, stack_file
@@ -96,8 +97,13 @@ def check(
     if not set(built_for) <= set(get_args(PlatformName)):
         raise typer.BadParameter(f"--platforms takes {', '.join(get_args(PlatformName))}")
     try:
-        source, guests = read_stack(stack_file(stack, file)), guest_bundles(paths, built_for)
-        whole, subjects = report_of(plan_with_guests(source, guests)), {guest.subject for guest in guests}
+        context = context_for(read_stack(stack_file(stack, file)))
+        written, duplicates = read_manifests(paths, "")
+        checked = checked_bundles(context, written, built_for)
+        whole, subjects = (
+            report_of(plan_of(context, checked).with_findings(duplicates)),
+            {"", *(b.subject for b in checked)},
+        )
         findings = [
             finding for finding in whole.findings if finding.path in subjects or finding.severity == "error"
         ]
@@ -128,9 +134,9 @@ def images(stack: StackName = None, file: StackPath = None, as_json: AsJson = Fa
         unmirrored = make_plan(replace(source, stack=source.stack.model_copy(update={"mirror": None})))
         if not unmirrored.ok:
             raise Refused(*errors(unmirrored.findings))
-    site = Site(source)
+    mirror = source.stack.mirror.registry if source.stack.mirror else None
     pairs = [
-        {"image": image, "mirror": site.image(image) if site.mirror else None}
+        {"image": image, "mirror": mirrored(image, mirror) if mirror else None}
         for image in unmirrored.images()
     ]
     if as_json:
@@ -177,16 +183,18 @@ def verify(
 
     try:
         planned = passing_plan(stack_file(stack, file))
-        cluster, path = planned.site.stack.cluster, str(kubeconfig or "")
+        cluster, path = planned.context.stack.cluster, str(kubeconfig or "")
         if isinstance(cluster, ExistingCluster):
             context = context or cluster.context
-            path = path or (str(planned.site.file(cluster.kubeconfig)) if cluster.kubeconfig else "")
+            path = path or (
+                str(planned.context.source.file(cluster.kubeconfig)) if cluster.kubeconfig else ""
+            )
         if not context:
             raise typer.BadParameter(
                 "name the AKS cluster's context with --context; `az aks get-credentials` adds one"
             )
         verdict = held(planned, Cluster(context, path))
-        report = Report(verdict.findings, title=planned.site.source.name, pods=verdict.pods)
+        report = Report(verdict.findings, title=planned.context.source.name, pods=verdict.pods)
     except Refused as refusal:
         report = Report(refusal.findings, pods=())
     finish(report, as_json)

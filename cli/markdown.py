@@ -18,7 +18,7 @@ def as_markdown(report: Report, limit: int) -> str:
         room -= len(line) + 1
         if room < 0:
             is_open = sum(line.startswith("<details>") for line in kept) > kept.count(_CLOSE)
-            return "\n".join((*kept, *[_CLOSE] * is_open, _CUT))
+            return "\n".join((*kept, _CLOSE, _CUT) if is_open else (*kept, _CUT))
         kept.append(line)
     return "\n".join(kept)
 

@@ -36,8 +36,9 @@ class Report:
 
     def verdict(self) -> str:
         counts = Counter(finding.severity for finding in self.findings)
-        tally = [f"{n} {name}{'s' * (n > 1 and name != 'unchecked')}" for name, n in counts.items()]
-        tally += [f"{len(self.waived)} waived"] * bool(self.waived)
+        tally = [f"{n} {name}{'s' if n > 1 and name != 'unchecked' else ''}" for name, n in counts.items()]
+        if self.waived:
+            tally.append(f"{len(self.waived)} waived")
         if self.pods is not None:
             outcome = (
                 "pulumi up failed"
@@ -91,7 +92,7 @@ class Report:
 
 
 def report_of(plan: Plan) -> Report:
-    return Report(plan.findings, plan.site.source.name, plan, plan.placements, plan.waived)
+    return Report(plan.findings, plan.context.source.name, plan, plan.placements, plan.waived)
 
 
 def compared(plan: Plan, base: Path) -> Report:
@@ -101,7 +102,7 @@ def compared(plan: Plan, base: Path) -> Report:
 
     try:
         # It is the same stack, whatever its file has been called for the comparison.
-        deployed = make_plan(replace(read_stack(base), name=plan.site.source.name))
+        deployed = make_plan(replace(read_stack(base), name=plan.context.source.name))
     except Refused as refusal:
         if not base.is_file():
             raise
@@ -122,7 +123,9 @@ def compared(plan: Plan, base: Path) -> Report:
             )
         )
     changes = changes_from(deployed, plan)
-    findings = list(change_findings(changes, plan.site.stack.acknowledge, deployed.site.stack.acknowledge))
+    findings = list(
+        change_findings(changes, plan.context.stack.acknowledge, deployed.context.stack.acknowledge)
+    )
     findings += (
         warning(
             "not-known-offline",
@@ -137,8 +140,8 @@ def compared(plan: Plan, base: Path) -> Report:
 
 
 def _pools(plan: Plan) -> Iterator[Json]:
-    for name, pool in plan.site.pools.items():
-        nodes = {"min": pool.present, "max": pool.most, "needed": plan.proof.capacity.nodes_needed[name]}
+    for name, pool in plan.context.pools.items():
+        nodes = {"min": pool.present, "max": pool.most, "needed": plan.proof.verdict.nodes_needed[name]}
         labels = {key: value for key, value in pool.nodes().labels.items() if not value.startswith("<")}
         yield {
             "name": name,
@@ -157,9 +160,9 @@ def _devices(devices: dict[str, str]) -> str:
 
 
 def _pool_rows(plan: Plan) -> Iterator[Row]:
-    for name, pool in plan.site.pools.items():
-        room, needed = plan.supply.nodes[name].allocatable, plan.proof.capacity.nodes_needed[name]
-        taken = plan.proof.capacity.requested[name]
+    for name, pool in plan.context.pools.items():
+        room, needed = plan.inventory.nodes[name].allocatable, plan.proof.verdict.nodes_needed[name]
+        taken = plan.proof.verdict.requested[name]
         shares = {
             resource: taken[resource] / (amount * needed)
             for resource, amount in room.items()
@@ -175,7 +178,7 @@ def _pool_rows(plan: Plan) -> Iterator[Row]:
         devices = {resource: str(amount // UNIT) for resource, amount in room.items() if is_device(resource)}
         yield (
             name,
-            size + f" (needs {needed})" * (needed > pool.present),
+            f"{size} (needs {needed})" if needed > pool.present else size,
             node,
             ", ".join(map(str, pool.taints)),
             ", ".join(fullness),

@@ -19,7 +19,9 @@ def rehearse(stack: StackName = None, file: StackPath = None) -> None:
     with refusals():
         planned = passing_plan(stack_file(stack, file))
         deployed, verdict = session.rehearse(planned, lambda: terminal.show(report_of(planned)))
-    report = Report(verdict.findings, title=planned.site.source.name, pods=verdict.pods, failed=not deployed)
+    report = Report(
+        verdict.findings, title=planned.context.source.name, pods=verdict.pods, failed=not deployed
+    )
     terminal.show(report, terminal.WHAT_WAS_REAL)
     raise typer.Exit(0 if report.ok else 1)
 

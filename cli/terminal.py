@@ -38,7 +38,7 @@ def show(report: Report, notes: Sequence[str] = ()) -> None:
             [(f"  {c.impact.name.lower():<12}", _COLOURS.get(c.impact.name.lower(), "dim")), (c.summary, "")]
             for c in report.changes
         ]
-        lines += [[("  none", "dim")]] * (not report.changes) + [[]]
+        lines += [[]] if report.changes else [[("  none", "dim")], []]
     lines += [line for finding in report.findings for line in _finding(finding)]
     lines += [[(f"waived[{f.code}]: {f.path}: {waiver.reason}", "dim")] for f, waiver in report.waived]
     lines += [[(note, "dim")] for note in notes]
@@ -47,7 +47,7 @@ def show(report: Report, notes: Sequence[str] = ()) -> None:
             *lines,
             [
                 (
-                    f"{report.title}: " * bool(report.title) + report.verdict(),
+                    f"{report.title}: {report.verdict()}" if report.title else report.verdict(),
                     "bold green" if report.ok else "bold red",
                 )
             ],

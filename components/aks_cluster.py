@@ -5,10 +5,11 @@ from typing import Any
 
 import pulumi
 
+from .. import spec
 from ..kube.objects import digest
 from ..plan import Plan
-from ..plan.aks.cluster import fixed_settings, unattended_kubeconfig
-from ..plan.aks.pools import settings_of
+from ..plan.clouds.aks.cluster import fixed_settings, unattended_kubeconfig
+from ..plan.clouds.aks.pools import settings_of
 from ..spec.findings import error
 from .args import ClusterAccess, PlatformArgs, plan_alone, refuse
 from .azure import declare, grant, sdk
@@ -37,7 +38,7 @@ class AksCluster(pulumi.ComponentResource):
         plan, prefix = (
             (args, "") if isinstance(args, Plan) else (plan_alone(name, args, "cluster")[0], f"{name}-")
         )
-        if not plan.site.on_aks:
+        if not isinstance(plan.context.stack.cluster, spec.AksCluster):
             raise refuse(
                 [
                     error(
@@ -48,7 +49,7 @@ class AksCluster(pulumi.ComponentResource):
                     )
                 ]
             )
-        settings, client = settings_of(plan.site), sdk("authorization")
+        settings, client = settings_of(plan.context), sdk("authorization")
         planned = {resource.name: resource for resource in plan.bundles[0].resources}
         super().__init__("hardpoint:index:AksCluster", name, None, opts)
 
@@ -83,7 +84,7 @@ class AksCluster(pulumi.ComponentResource):
             return unattended_kubeconfig(base64.b64decode(kubeconfigs[0].value).decode(), settings.login)
 
         kubeconfig = pulumi.Output.secret(issued.kubeconfigs.apply(unattended))
-        identifier = f"aks/{planned['cluster'].inputs['resourceName']}/{digest(fixed_settings(plan.site))}"
+        identifier = f"aks/{planned['cluster'].inputs['resourceName']}/{digest(fixed_settings(plan.context))}"
         wait = {
             "check": "access",
             "params": {},

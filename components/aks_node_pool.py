@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pulumi
 
-from ..plan.aks.pools import node_pool
+from .. import spec
+from ..plan.clouds.aks.pools import node_pool
 from ..spec.findings import error
 from .args import Proved, refuse
 from .azure import declare
@@ -35,7 +36,7 @@ class AksNodePool(pulumi.ComponentResource):
             bundle, prefix = args.bundles[0], args.prefix
         else:
             plan, prefix = plan_pool(name, args, "AksNodePool")[0], f"{name}-"
-            if not plan.site.on_aks:
+            if not isinstance(plan.context.stack.cluster, spec.AksCluster):
                 raise refuse(
                     [
                         error(
@@ -47,7 +48,7 @@ class AksNodePool(pulumi.ComponentResource):
                     ]
                 )
             bundle = node_pool(
-                plan.site, plan.site.pools[args.pool], plan.supply.nodes[args.pool].allocatable
+                plan.context, plan.context.pools[args.pool], plan.inventory.nodes[args.pool].allocatable
             )
             where = {"resourceName": args.cluster_name, "resourceGroupName": args.resource_group}
             where |= {"vnetSubnetID": args.subnet_id} if args.subnet_id is not None else {}

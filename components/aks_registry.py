@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import pulumi
 
 from .. import spec
-from ..plan.aks.cluster import registry_resources
+from ..plan.clouds.aks.cluster import registry_resources
 from .azure import declare, grant, sdk
 
 

@@ -9,9 +9,9 @@ import pulumi
 
 from .. import spec
 from ..kube.images import mirrored
-from ..plan import Plan, make_plan
-from ..plan.bundle import Bundle
-from ..plan.secrets import Secret
+from ..plan import Plan, deployable, make_plan
+from ..plan.model.bundle import Bundle
+from ..plan.model.secrets import Secret
 from ..spec.findings import Finding, errors
 from ..spec.stack import MIRROR_AUTH
 
@@ -92,7 +92,9 @@ def plan_alone(
         "waivers": list(args.waivers),
     }
     with refusing():
-        plan = make_plan(spec.StackFile(spec.Stack(**keys | stack), name, secrets=frozenset(given)))
+        plan = deployable(
+            make_plan(spec.StackFile(spec.Stack(**keys | stack), name, secrets=frozenset(given))), subject
+        )
     findings = [
         finding for finding in plan.findings if subject == "cluster" or not _judges_the_cluster(finding)
     ]

@@ -6,7 +6,7 @@ from typing import Any
 
 import pulumi
 
-from ..plan.bundle import Resource
+from ..plan.model.bundle import Resource
 from ..spec.findings import error
 from .args import refuse
 from .declared import child_options

@@ -1,6 +1,6 @@
 """The one place where a plan's Kubernetes resources become Pulumi's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from importlib.metadata import version
 from itertools import groupby
@@ -10,25 +10,14 @@ import pulumi
 
 from ..kube.objects import merged
 from ..plan import Plan
-from ..plan.bundle import (
-    CHECK,
-    NAMESPACE,
-    NODE_MARKS,
-    NODE_PATCH,
-    REMOTE_MANIFEST,
-    TAINT,
-    Resource,
-    submitted,
-)
-from ..plan.installs import adapted
-from ..plan.labels import STACK
-from ..plan.secrets import Secret, concealed
+from ..plan.model.bundle import CHECK, NAMESPACE, NODE_MARKS, NODE_PATCH, TAINT, Resource
+from ..plan.model.labels import STACK
+from ..plan.model.secrets import Secret, concealed
 from ..spec import ExistingCluster, Refused
 from ..spec.findings import errors
-from .args import PlatformArgs, Proved, plan_alone, refuse, refusing
+from .args import PlatformArgs, Proved, plan_alone, refuse
 from .dynamic import Check, NodeMarks, NodeTaint
 from .engine import is_mocked, stack_name, survey_of
-from .fetch import fetch_manifest
 
 _DYNAMIC: dict[str, Callable[..., pulumi.CustomResource]] = {
     CHECK: Check,
@@ -44,7 +33,10 @@ class Declared(pulumi.ComponentResource):
     """Part of every child's URN, so it must never change. A user's subclass inherits it."""
 
     def __init__(self, name: str, proved: Proved, opts: pulumi.ResourceOptions | None) -> None:
-        resources = sorted(expanded(proved), key=lambda resource: resource.stage)
+        resources = [
+            r for bundle in proved.bundles for r in bundle.resources if r.type != CHECK or proved.access
+        ]
+        resources.sort(key=lambda resource: resource.stage)
         super().__init__(self.token, name, None, opts)
         # Children do not inherit depends_on, and destroy must see it on them to keep the order.
         earlier: Any = opts.depends_on if opts else None
@@ -97,7 +89,7 @@ def _require_no_other_owner(plan: Plan, subject: str) -> None:
     from ..live.owners import ownership_findings
 
     try:
-        found = survey_of(plan.site)[1]
+        found = survey_of(plan.context)[1]
     except Refused as refusal:
         # A program may reach the cluster through its provider alone.
         pulumi.log.warn(f"it is not known whether another stack has {subject}: {refusal.findings[0].message}")
@@ -118,18 +110,6 @@ def child_options(parent: pulumi.Resource, resource: Resource, earlier: Any) -> 
         replace_on_changes=list(resource.replace_on) or None,
         custom_timeouts=pulumi.CustomTimeouts(create=wait, update=wait) if wait else None,
     )
-
-
-def expanded(proved: Proved) -> Iterator[Resource]:
-    for resource in (resource for bundle in proved.bundles for resource in bundle.resources):
-        if resource.type == REMOTE_MANIFEST:
-            with refusing():
-                objects = fetch_manifest(
-                    resource.inputs["source"], resource.inputs.get("sha256"), f"addons.{resource.name}.source"
-                )
-            yield from map(submitted, adapted(objects, resource.inputs))
-        elif resource.type != CHECK or proved.access:
-            yield resource
 
 
 def _filled_in(tree: Any, proved: Proved) -> Any:

@@ -6,7 +6,7 @@ import pulumi
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import get_monitor
 
-from ..plan.site import Site
+from ..plan.model.context import PlanContext
 from ..spec import ExistingCluster
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 
 def is_mocked() -> bool:
+    """The SDK has no public way to ask, and a unit test must not reach for a cluster."""
     return isinstance(get_monitor(), MockMonitor)
 
 
@@ -22,11 +23,11 @@ def stack_name() -> str:
     return f"{pulumi.get_organization()}/{pulumi.get_project()}/{pulumi.get_stack()}"
 
 
-def survey_of(site: Site) -> "tuple[Cluster, Survey]":
+def survey_of(context: PlanContext) -> "tuple[Cluster, Survey]":
     """An existing cluster as it is now. Raises Refused."""
     from ..live.client import Cluster
     from ..live.survey import survey
 
-    assert isinstance(site.stack.cluster, ExistingCluster)
-    cluster = Cluster(site.stack.cluster.context, site.stack.cluster.kubeconfig)
+    assert isinstance(context.stack.cluster, ExistingCluster)
+    cluster = Cluster(context.stack.cluster.context, context.stack.cluster.kubeconfig)
     return cluster, survey(cluster)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import pulumi
 
 from ..plan import Plan
+from ..spec.cluster import ExistingCluster
 from ..spec.findings import error, errors, listed
 from .args import PlatformArgs, Proved, plan_alone, refuse, refusing
 from .declared import Declared
@@ -27,9 +28,9 @@ class NodePool(Declared):
     ) -> None:
         if isinstance(args, PoolArgs):
             plan, args = plan_pool(name, args, "NodePool")
-            if plan.site.on_aks:
+            if not isinstance(plan.context.stack.cluster, ExistingCluster):
                 raise refuse(
-                    [error("invalid-value", "cluster", "AKS marks its own nodes", "use AksNodePool")]
+                    [error("invalid-value", "cluster", "this cloud marks its own nodes", "use AksNodePool")]
                 )
             if not is_mocked():
                 args = _on_live_nodes(plan, args)
@@ -61,7 +62,7 @@ def _on_live_nodes(plan: Plan, proved: Proved) -> Proved:
     from ..live.survey import survey_findings
 
     with refusing():
-        found = survey_of(plan.site)[1]
+        found = survey_of(plan.context)[1]
     findings = errors((*survey_findings(plan, found), *ownership_findings(plan, found, stack_name())))
     subjects = {bundle.subject for bundle in proved.bundles}
     if faults := [f for f in findings if ".".join(f.path.split(".")[:2]) in subjects]:

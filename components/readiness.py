@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pulumi
 
-from ..plan.readiness import SMOKE_NAMESPACE
+from ..plan.pools.readiness import SMOKE_NAMESPACE
 from .args import Proved
 from .declared import Declared
 from .node_pool import PoolArgs, plan_pool

@@ -6,7 +6,7 @@ from typing import Any
 
 import pulumi
 
-from ..plan.namespaces import NAMESPACES
+from ..plan.workloads.namespaces import NAMESPACES
 from ..spec.findings import error
 from ..spec.stack import K6_TOKEN, AnyWorkload
 from .args import DEFERRED_IMAGE, PlatformArgs, Proved, deferred_image, plan_alone, refuse

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
@@ -50,20 +50,18 @@ def vm_sizes() -> dict[str, VmSize]:
     }
 
 
-def nearest_size(to: VmSize, suits: Callable[[VmSize], object]) -> VmSize | None:
-    """The size most like `to` among those that `suits` accepts."""
+def nearest_size(to: VmSize, among: Iterable[VmSize]) -> VmSize | None:
+    """The size most like `to`."""
 
     def distance(size: VmSize) -> tuple[float, str]:
         scale = abs(math.log2(size.cpus / to.cpus)) + abs(math.log2(size.memory_gib / to.memory_gib))
-        other_kind = 8 * (size.arch != to.arch) + 8 * (
-            size.pci_id != to.pci_id or bool(size.gpus) != bool(to.gpus)
-        )
+        other_gpus = size.pci_id != to.pci_id or bool(size.gpus) != bool(to.gpus)
         series, wanted = _series(size.name), _series(to.name)
-        return scale + other_kind + 0.5 * (series[0] != wanted[0]) + 0.05 * len(
-            set(series) ^ set(wanted)
-        ), size.name
+        penalties = ((8, size.arch != to.arch), (8, other_gpus), (0.5, series[0] != wanted[0]))
+        scale += sum(penalty for penalty, applies in penalties if applies)
+        return scale + 0.05 * len(set(series) ^ set(wanted)), size.name
 
-    return min(filter(suits, vm_sizes().values()), key=distance, default=None)
+    return min(among, key=distance, default=None)
 
 
 def _series(name: str) -> list[str]:

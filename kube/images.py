@@ -1,23 +1,53 @@
 """Container image references."""
 
+from typing import NamedTuple, Self
 
-def qualified(image: str) -> str:
-    """`image` with the registry that a container runtime would assume."""
-    first, slash, _ = image.partition("/")
-    if not slash:
-        return f"docker.io/library/{image}"
-    return image if "." in first or ":" in first or first == "localhost" else f"docker.io/{image}"
+AMD64, BOTH = ("amd64",), ("amd64", "arm64")
 
 
-def repository(image: str) -> str:
-    """`image` without its tag and digest."""
-    folder, _, name = qualified(image).partition("@")[0].rpartition("/")
-    return f"{folder}/{name.partition(':')[0]}"
+class Image(NamedTuple):
+    registry: str
+    path: str
+    tag: str = ""
+    digest: str = ""
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        """With the registry that a container runtime would assume."""
+        named, _, digest = text.partition("@")
+        first, slash, rest = named.partition("/")
+        if not slash:
+            registry, path = "docker.io", f"library/{named}"
+        elif "." in first or ":" in first or first == "localhost":
+            registry, path = first, rest
+        else:
+            registry, path = "docker.io", named
+        path, _, tag = path.partition(":")
+        return cls(registry, path, tag, digest)
+
+    @property
+    def repository(self) -> str:
+        return f"{self.registry}/{self.path}"
+
+    @property
+    def folder(self) -> str:
+        return self.repository.rpartition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+    def __str__(self) -> str:
+        return (
+            self.repository
+            + (f":{self.tag}" if self.tag else "")
+            + (f"@{self.digest}" if self.digest else "")
+        )
 
 
 def mirrored(image: str, mirror: str | None) -> str:
     """Where `mirror` keeps `image`. The first registry stays in the path, so names cannot collide."""
     if not mirror or image.startswith(f"{mirror}/"):
         return image
-    registry, _, path = qualified(image).partition("/")
-    return f"{mirror}/{registry.replace(':', '-')}/{path}"
+    source = Image.parse(image)
+    return str(source._replace(registry=f"{mirror}/{source.registry.replace(':', '-')}"))

@@ -8,9 +8,10 @@ from typing import Any
 from .schema import METADATA, POD, Malformed, Shape, faults
 
 Json = dict[str, Any]
+GroupKind = tuple[str, str]
 
 # Where each built-in kind that makes pods keeps its pod template.
-_TEMPLATES: dict[tuple[str, str], tuple[str, ...]] = {
+_TEMPLATES: dict[GroupKind, tuple[str, ...]] = {
     ("", "Pod"): (),
     ("", "ReplicationController"): ("spec", "template"),
     ("apps", "DaemonSet"): ("spec", "template"),
@@ -81,7 +82,7 @@ def controller(
     return manifest(api_version, kind, name, namespace, labels=labels, spec={**spec, "template": template})
 
 
-def group_kind(obj: Json) -> tuple[str, str]:
+def group_kind(obj: Json) -> GroupKind:
     return obj["apiVersion"].rpartition("/")[0], obj["kind"]
 
 
@@ -91,6 +92,28 @@ def name_of(obj: Json) -> str:
 
 def namespace_of(obj: Json) -> str:
     return str(dig(obj, "metadata", "namespace") or "default")
+
+
+def labels_of(obj: Json) -> dict[str, str]:
+    return dict(dig(obj, "metadata", "labels", default={}))
+
+
+def holds(obj: Json, condition: str, status: str = "True") -> bool:
+    return any(
+        (c.get("type"), c.get("status")) == (condition, status)
+        for c in dig(obj, "status", "conditions", default=())
+    )
+
+
+def path_of(obj: Json, plural: str | None = None) -> str:
+    """Where the API serves it."""
+    root = "apis" if "/" in obj["apiVersion"] else "api"
+    scope = "" if obj["kind"] in CLUSTER_SCOPED else f"namespaces/{namespace_of(obj)}/"
+    return f"/{root}/{obj['apiVersion']}/{scope}{plural or obj['kind'].lower() + 's'}/{name_of(obj)}"
+
+
+def annotated(obj: Json, annotations: Json) -> Json:
+    return merged(obj, {"metadata": {"annotations": annotations}})
 
 
 def makes_pods(obj: Json) -> bool:

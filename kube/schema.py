@@ -55,10 +55,10 @@ PLACEMENT: Shape = {
         "podAffinity": {_REQUIRED: list},
     },
 }
-CONTAINER: Shape = {"image": str, "env": [{"name!": str}], "resources": RESOURCES}
+_CONTAINER: Shape = {"image": str, "env": [{"name!": str}], "resources": RESOURCES}
 POD: Shape = PLACEMENT | {
-    "containers": [CONTAINER],
-    "initContainers": [CONTAINER],
+    "containers": [_CONTAINER],
+    "initContainers": [_CONTAINER],
     "imagePullSecrets": list,
     "resourceClaims": [dict],
 }

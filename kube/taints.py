@@ -48,7 +48,7 @@ class Taint(NamedTuple):
         return f"{self.key}={self.value}:{self.effect}" if self.value else self.slot
 
 
-class Toleration(NamedTuple):
+class PodToleration(NamedTuple):
     key: str = ""
     operator: str = "Equal"
     value: str = ""
@@ -69,6 +69,6 @@ class Toleration(NamedTuple):
 def tolerating(taints: Iterable[Taint], already: Iterable[Mapping[str, Any]] = ()) -> list[dict[str, Any]]:
     """`already`, followed by a toleration for each taint that it does not lift."""
     kept = [dict(entry) for entry in already]
-    held = [Toleration.of(entry) for entry in kept]
+    held = [PodToleration.of(entry) for entry in kept]
     missing = {taint for taint in taints if not any(t.tolerates(taint) for t in held)}
     return [*kept, *(taint.toleration() for taint in sorted(missing))]

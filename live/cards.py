@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from ..hardware.gpus import Gpu, gpus
 from ..hardware.vm_sizes import vm_sizes
 from ..kube import names, quantity
-from ..plan import labels
+from ..plan.addons.labels import GPU_REPLICAS, MIG_CONFIG
+from ..plan.model.labels import GPU, GPU_COUNT, GPU_ID
 
 UNKNOWN = "10DE:0000"
 _MODEL_LABELS = (
@@ -28,8 +29,8 @@ _DISCOVERED = re.compile(r"feature\.node\.kubernetes\.io/pci-(?:030\d_)?10de_([0
 
 def card_of(own: Mapping[str, str], room: Mapping[str, int]) -> tuple[str, int]:
     """Its PCI id, and how many there are, which is 0 on a node with none."""
-    if labels.GPU_ID in own:
-        return own[labels.GPU_ID].replace("-", ":"), _number(own.get(labels.GPU_COUNT)) or 1
+    if GPU_ID in own:
+        return own[GPU_ID].replace("-", ":"), _number(own.get(GPU_COUNT)) or 1
     if (size := vm_sizes().get(own.get(names.INSTANCE_TYPE, "").lower())) and size.pci_id:
         return size.pci_id, size.gpus or 1
     for card in gpus().values():
@@ -44,13 +45,11 @@ def card_of(own: Mapping[str, str], room: Mapping[str, int]) -> tuple[str, int]:
     named = _most_like(product)
     pci_id = next(discovered, named.pci_id if named else UNKNOWN)
     count = next(filter(None, (_number(own.get(key)) for key in _COUNT_LABELS)), 0)
-    count = count or room.get(labels.GPU, 0) // quantity.UNIT // (_number(own.get(labels.GPU_REPLICAS)) or 1)
+    count = count or room.get(GPU, 0) // quantity.UNIT // (_number(own.get(GPU_REPLICAS)) or 1)
     # Under the single strategy, discovery counts MIG slices as GPUs.
-    if named and "mig" in product and (layout := named.mig_layouts().get(own.get(labels.MIG_CONFIG, ""))):
+    if named and "mig" in product and (layout := named.mig_layouts().get(own.get(MIG_CONFIG, ""))):
         count //= sum(layout.values())
-    has_one = pci_id != UNKNOWN or any(
-        key.startswith((labels.GPU, "nvidia.com/mig-")) for key in room if room[key]
-    )
+    has_one = pci_id != UNKNOWN or any(key.startswith((GPU, "nvidia.com/mig-")) for key in room if room[key])
     return pci_id, count or int(has_one)
 
 

@@ -3,13 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..kube.objects import Json, dig, manifest, merged, name_of
+from ..kube.objects import Json, dig, labels_of, manifest, merged, name_of
 from ..kube.taints import Taint
-from ..plan.bundle import NODE_PATCH, TAINT, Bundle, Resource
-from ..plan.labels import DOMAIN, STACK
-from ..plan.node_marks import MANAGER
+from ..plan.model.bundle import NODE_PATCH, TAINT, Bundle, Resource
+from ..plan.model.labels import DOMAIN, MANAGER, STACK
 from .client import Cluster
-from .nodes import labels_of, taints_of
+from .nodes import taints_of
 
 _MARKED_AT = f"{DOMAIN}/marked-at"
 

@@ -8,13 +8,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from ..kube.objects import name_of, namespace_of
+from ..kube.objects import labels_of, name_of, namespace_of
 from ..plan import Plan
 from ..plan.changes.record import Record
-from ..plan.labels import POOL
+from ..plan.model.bundle import OwnerKind
+from ..plan.model.labels import POOL
 from ..spec.findings import Finding, Refused, error, listed, warning
 from .marks import owner_of
-from .nodes import labels_of, taints_of
+from .nodes import taints_of
 from .survey import Survey
 from .taints import owned_slots
 
@@ -24,7 +25,7 @@ def ownership_findings(
 ) -> Iterator[Finding]:
     """What the stack's `own` records show it to share already stays shared, with a warning."""
     others = _other_records(found, stack)
-    for pool in plan.site.pools.values():
+    for pool in plan.context.pools.values():
         for node in pool.spec.nodes:
             recorded = {name for name, record in others.items() if node in record.nodes}
             if owners := {*recorded, owner_of(found.by_name.get(node, {}))} - {stack, None}:
@@ -35,8 +36,8 @@ def ownership_findings(
 
     namespaces = {name_of(namespace): namespace for namespace in found.namespaces}
     for bundle in plan.bundles:
-        key = bundle.subject.removeprefix("addons.")
-        if key == bundle.subject or not bundle.installs:
+        key = bundle.owner.name
+        if bundle.owner.kind is not OwnerKind.ADDON or not bundle.installs:
             continue
         recorded = {name for name, record in others.items() if record.addons.get(key) == "managed"}
         homes = (
@@ -60,7 +61,7 @@ def ownership_findings(
 
 
 def lost_marks(plan: Plan, found: Survey, deployed: Record) -> Iterator[Finding]:
-    for pool in plan.site.pools.values():
+    for pool in plan.context.pools.values():
         marked = set(pool.spec.nodes) & deployed.nodes & found.by_name.keys()
         if lost := [
             name

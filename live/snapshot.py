@@ -6,20 +6,32 @@ from itertools import count
 from pathlib import Path
 
 from ..kube import names, quantity
-from ..kube.objects import Json, dig, filled, name_of
+from ..kube.objects import Json, dig, filled, labels_of, name_of
 from ..kube.schema import Shape, require
-from ..plan import labels, make_plan
-from ..plan.manifests import Written, guarded, read_manifests
-from ..plan.operators.kubevirt import KVM
+from ..plan import make_plan
+from ..plan.addons.labels import (
+    GPU_CLIQUE,
+    GPU_REPLICAS,
+    GPU_WORKLOAD,
+    HYPERLIGHT_ENABLED,
+    HYPERVISOR,
+    KVM,
+    MIG_CONFIG,
+    SHARING_CONFIG,
+    VGPU_CONFIG,
+)
+from ..plan.clouds.azure import SPOT
+from ..plan.model.labels import DOMAIN, GPU, POOL, ROLE, VMS
 from ..spec.findings import Finding, Refused, error, listed, unchecked, warning
-from ..spec.gpu_operator import CONTAINER, VARIANTS
+from ..spec.manifests import Written, guarded, read_manifests
 from ..spec.validation import validate
+from ..spec.variants import CONTAINER, VARIANTS
 from .cards import UNKNOWN, card_of
 from .client import Cluster, ClusterError
-from .nodes import allocatable_of, labels_of, taints_of
+from .nodes import allocatable_of, taints_of
 
 _POOL_LABELS = (
-    labels.POOL,
+    POOL,
     "karpenter.sh/nodepool",
     "karpenter.sh/provisioner-name",
     "kubernetes.azure.com/agentpool",
@@ -31,7 +43,7 @@ _POOL_LABELS = (
 # Another pool key accounts for these labels.
 _ACCOUNTED = {
     *(names.ARCH, names.HOSTNAME, names.OS, names.ZONE, *names.BETA.values()),
-    *(labels.HYPERLIGHT_ENABLED, labels.HYPERVISOR, labels.SPOT.key),
+    *(HYPERLIGHT_ENABLED, HYPERVISOR, SPOT.key),
 }
 # Add-ons set and change these as they run, and the proof expects those of its own add-ons.
 _ADDONS_DOMAINS = ("nvidia.com", "kubevirt.io", "feature.node.kubernetes.io")
@@ -39,8 +51,8 @@ _ADDONS_DOMAINS = ("nvidia.com", "kubevirt.io", "feature.node.kubernetes.io")
 _OTHERS_DOMAINS = ("kubernetes.io", "k8s.io", "azure.com", "amazonaws.com", "k8s.aws", "google.com", "gke.io")
 _OTHERS_LABELS = ("agentpool", "accelerator", "storageprofile", "storagetier", "cpumanager")
 _TELLING = (
-    *(names.OS, labels.HYPERVISOR, labels.GPU_WORKLOAD),
-    *(labels.MIG_CONFIG, labels.VGPU_CONFIG, labels.GPU_REPLICAS),
+    *(names.OS, HYPERVISOR, GPU_WORKLOAD),
+    *(MIG_CONFIG, VGPU_CONFIG, GPU_REPLICAS),
 )
 _VIRTUALIZATION = ("feature.node.kubernetes.io/cpu-cpuid.VMX", "feature.node.kubernetes.io/cpu-cpuid.SVM")
 _NODE: Shape = {
@@ -79,7 +91,7 @@ def pools_of(nodes: Iterable[Json]) -> tuple[Json, list[Finding]]:
     for _, node in sorted({name_of(node): node for node in nodes}.items()):
         own = labels_of(node)
         stated = next((own[key] for key in _POOL_LABELS if own.get(key)), "")
-        taints = None if labels.POOL in own else _taints(node)
+        taints = None if POOL in own else _taints(node)
         traits = (
             _rough_size(node),
             _machine(node),
@@ -128,16 +140,14 @@ def _pool(nodes: Sequence[Json]) -> Json:
         }
         | machine,
         nodes=list(each),
-        role="system"
-        if "system" in (first.get(labels.ROLE), first.get("kubernetes.azure.com/mode"))
-        else None,
-        hypervisor=shared.get(labels.HYPERVISOR),
+        role="system" if "system" in (first.get(ROLE), first.get("kubernetes.azure.com/mode")) else None,
+        hypervisor=shared.get(HYPERVISOR),
         cdi=None if _has_cdi(nodes[0]) else False,
-        vms=True if (labels.VMS in shared or least.get(KVM)) and not for_vms else None,
+        vms=True if (VMS in shared or least.get(KVM)) and not for_vms else None,
         gpu=gpu,
         labels=ours | ({names.OS: shared[names.OS]} if shared.get(names.OS, "linux") != "linux" else {}),
-        taints=[taint for taint in taints if taint != str(labels.SPOT)],
-        spot=str(labels.SPOT) in taints or None,
+        taints=[taint for taint in taints if taint != str(SPOT)],
+        spot=str(SPOT) in taints or None,
         zones=zones,
         maxPods=pods if (pods := least.get("pods", 0) // quantity.UNIT) not in (0, 110) else None,
         nodeLabels={name: own for name, own in each.items() if own},
@@ -145,26 +155,24 @@ def _pool(nodes: Sequence[Json]) -> Json:
 
 
 def _gpu(shared: Mapping[str, str], room: Mapping[str, int]) -> Json:
-    for_pods = any(amount and key.startswith((labels.GPU, "nvidia.com/mig-")) for key, amount in room.items())
-    stated = next((v for v in VARIANTS.values() if v.workload == shared.get(labels.GPU_WORKLOAD)), None)
+    for_pods = any(amount and key.startswith((GPU, "nvidia.com/mig-")) for key, amount in room.items())
+    stated = next((v for v in VARIANTS.values() if v.workload == shared.get(GPU_WORKLOAD)), None)
     variant = stated or (CONTAINER if for_pods else None)
-    slices = shared.get(labels.GPU_REPLICAS) or shared.get(labels.SHARING_CONFIG, "").removeprefix(
-        "time-slices-"
-    )
+    slices = shared.get(GPU_REPLICAS) or shared.get(SHARING_CONFIG, "").removeprefix("time-slices-")
     return filled(
         variant=variant.name if variant else None,
-        mig=mig if (mig := shared.get(labels.MIG_CONFIG)) != "all-disabled" else None,
+        mig=mig if (mig := shared.get(MIG_CONFIG)) != "all-disabled" else None,
         timeSlices=int(slices) if slices.isdecimal() and int(slices) > 1 else None,
-        vgpuProfile=shared.get(labels.VGPU_CONFIG),
+        vgpuProfile=shared.get(VGPU_CONFIG),
     )
 
 
 def _with_all_devices(pools: Json, members: Mapping[str, Sequence[Json]]) -> Json:
     """States under `devices` whatever the nodes advertise that a plan of these pools would not expect."""
     cluster = {"kind": "existing", "context": "snapshot", "kubernetesVersion": "1.35"}
-    supply = make_plan(validate({"cluster": cluster, "pools": pools})).supply
+    inventory = make_plan(validate({"cluster": cluster, "pools": pools})).inventory
     for name, pool in pools.items():
-        actual, expected = _devices(members[name][0]), supply.nodes[name].allocatable
+        actual, expected = _devices(members[name][0]), inventory.nodes[name].allocatable
         makers = {device.partition("/")[0] for device in actual}
         # A plugin that is not running yet advertises nothing, which says nothing against its devices.
         absent = {device: 0 for device in expected if "/" in device and device.partition("/")[0] in makers}
@@ -185,11 +193,11 @@ def _has_cdi(node: Json) -> bool:
 
 
 def _is_left_out(key: str) -> bool:
-    return names.is_under(key, *_ADDONS_DOMAINS) and key != labels.GPU_CLIQUE
+    return names.is_under(key, *_ADDONS_DOMAINS) and key != GPU_CLIQUE
 
 
 def _is_users(key: str) -> bool:
-    others = names.is_under(key, *_OTHERS_DOMAINS, *_ADDONS_DOMAINS, labels.DOMAIN, "karpenter.sh")
+    others = names.is_under(key, *_OTHERS_DOMAINS, *_ADDONS_DOMAINS, DOMAIN, "karpenter.sh")
     return names.is_under(key, "node-role.kubernetes.io") or not (
         others or key in (*_ACCOUNTED, *_OTHERS_LABELS)
     )
@@ -203,9 +211,7 @@ def _labels_of_one(node: Json, of_pool: Mapping[str, str], zones: Sequence[str])
         key: value
         for key, value in sorted(own.items())
         if key in told
-        or not (
-            key in of_pool or key in _ACCOUNTED or _is_left_out(key) or names.is_under(key, labels.DOMAIN)
-        )
+        or not (key in of_pool or key in _ACCOUNTED or _is_left_out(key) or names.is_under(key, DOMAIN))
     }
 
 
@@ -227,11 +233,11 @@ def _machine(node: Json) -> Json:
     """All of `machine` but its sizes."""
     own, room = labels_of(node), allocatable_of(node)
     pci_id, cards = card_of(own, room)
-    virtualization = room.get(KVM) or own.keys() & {labels.HYPERVISOR, labels.VMS, *_VIRTUALIZATION}
+    virtualization = room.get(KVM) or own.keys() & {HYPERVISOR, VMS, *_VIRTUALIZATION}
     return filled(
         arch=arch if (arch := own.get(names.ARCH, "amd64")) != "amd64" else None,
         virtualization=bool(virtualization) or None,
-        nvlink=labels.GPU_CLIQUE in own or None,
+        nvlink=GPU_CLIQUE in own or None,
         gpus={"pciId": pci_id, "count": cards} if cards else None,
     )
 
@@ -255,7 +261,7 @@ def _doubts(path: str, pool: Json, nodes: Sequence[Json]) -> Iterator[Finding]:
         yield unchecked(
             "not-known-offline", f"{path}.nodeLabels", message, "add any that your pods select on"
         )
-    listed_taints = {*pool.get("taints", ()), *([str(labels.SPOT)] if "spot" in pool else ())}
+    listed_taints = {*pool.get("taints", ()), *([str(SPOT)] if "spot" in pool else ())}
     for node in nodes:
         for taint in sorted(set(_taints(node)) - listed_taints):
             message = f"only {name_of(node)} has the taint {taint}, so it is left out"

@@ -5,14 +5,16 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from ..kube.names import ARCH, did_you_mean, version_of
-from ..kube.objects import Json, name_of, namespace_of
+from ..kube.objects import Json, labels_of, name_of, namespace_of
 from ..kube.quantity import show
 from ..plan import Plan
-from ..plan.labels import MANAGED_BY, POOL
-from ..plan.shapes import Shape
+from ..plan.model.bundle import OwnerKind
+from ..plan.model.labels import MANAGED_BY, POOL
+from ..plan.model.pool import ResolvedPool
+from ..plan.workloads.namespaces import BUILT_IN_NAMESPACES
 from ..spec.findings import Finding, error, listed, warning
 from .client import Cluster, ClusterError
-from .nodes import allocatable_of, labels_of, taints_of
+from .nodes import allocatable_of, taints_of
 from .taints import owned_slots
 
 
@@ -53,11 +55,11 @@ def survey(cluster: Cluster) -> Survey:
 
 
 def survey_findings(plan: Plan, found: Survey) -> Iterator[Finding]:
-    stated = plan.site.stack.cluster.kubernetes_version
+    stated = plan.context.stack.cluster.kubernetes_version
     if version_of(stated)[:2] != version_of(found.version)[:2]:
         message = f"the stack says Kubernetes {stated}, and the cluster runs {found.version}"
         yield warning("node-mismatch", "cluster.kubernetesVersion", message, "correct the stack")
-    for pool in plan.site.pools.values():
+    for pool in plan.context.pools.values():
         for name in pool.spec.nodes:
             if name not in found.by_name:
                 fix = did_you_mean(name, found.by_name, "see `kubectl get nodes`")
@@ -66,11 +68,11 @@ def survey_findings(plan: Plan, found: Survey) -> Iterator[Finding]:
         yield from (_taint_conflicts(pool, nodes) if pool.spec.nodes else missing_marks(pool, nodes))
         yield from surprises(pool, nodes)
 
-    foreign = {name_of(ns) for ns in found.namespaces if not MANAGED_BY.items() <= labels_of(ns).items()} - {
-        "default"
-    }
+    foreign = {
+        name_of(ns) for ns in found.namespaces if not MANAGED_BY.items() <= labels_of(ns).items()
+    } - BUILT_IN_NAMESPACES
     for bundle in plan.bundles:
-        if bundle.subject.startswith("addons.") and bundle.installs:
+        if bundle.owner.kind is OwnerKind.ADDON and bundle.installs:
             for namespace in sorted(foreign & set(map(namespace_of, bundle.objects()))):
                 message = (
                     f"the namespace {namespace} exists and is not Hardpoint's, "
@@ -84,7 +86,7 @@ def survey_findings(plan: Plan, found: Survey) -> Iterator[Finding]:
                 )
 
 
-def members(pool: Shape, nodes: Sequence[Json]) -> list[Json]:
+def members(pool: ResolvedPool, nodes: Sequence[Json]) -> list[Json]:
     named = set(pool.spec.nodes)
     return [
         node
@@ -93,14 +95,10 @@ def members(pool: Shape, nodes: Sequence[Json]) -> list[Json]:
     ]
 
 
-def missing_marks(pool: Shape, nodes: Sequence[Json]) -> Iterator[Finding]:
-    restore = (
-        "run `pulumi up --refresh`"
-        if pool.on_aks
-        else "run `pulumi up`"
-        if pool.spec.nodes
-        else "mark the nodes, or list them under nodes for Hardpoint to mark"
-    )
+def missing_marks(pool: ResolvedPool, nodes: Sequence[Json]) -> Iterator[Finding]:
+    restore = "mark the nodes, or list them under nodes for Hardpoint to mark"
+    if pool.cloud.marks(pool):
+        restore = "run `pulumi up`" if pool.spec.nodes else "run `pulumi up --refresh`"
     if len(nodes) < pool.present:
         message = (
             f"the pool {pool.name} should have {pool.present} nodes or more, "
@@ -118,7 +116,7 @@ def missing_marks(pool: Shape, nodes: Sequence[Json]) -> Iterator[Finding]:
             yield error("node-mismatch", pool.path, f"the node {name_of(node)} lacks {listed(lost)}", restore)
 
 
-def surprises(pool: Shape, nodes: Sequence[Json]) -> Iterator[Finding]:
+def surprises(pool: ResolvedPool, nodes: Sequence[Json]) -> Iterator[Finding]:
     """Ways in which real nodes are less than the proof assumed."""
     assumed = pool.nodes().allocatable
     for node in nodes:
@@ -152,7 +150,7 @@ def surprises(pool: Shape, nodes: Sequence[Json]) -> Iterator[Finding]:
             )
 
 
-def _taint_conflicts(pool: Shape, nodes: Sequence[Json]) -> Iterator[Finding]:
+def _taint_conflicts(pool: ResolvedPool, nodes: Sequence[Json]) -> Iterator[Finding]:
     for node in nodes:
         theirs = {taint.slot: taint for taint in taints_of(node) if taint.slot not in owned_slots(node)}
         for taint in pool.taints:

@@ -32,7 +32,7 @@ def taint_patch(node: Json, taint: Taint, *, present: bool) -> Json | None:
         "resourceVersion": node["metadata"]["resourceVersion"],
         "annotations": {OWNED: " ".join(sorted(owned)) or None},
     }
-    return {"metadata": metadata, "spec": {"taints": [*others, *[taint.manifest()] * present]}}
+    return {"metadata": metadata, "spec": {"taints": [*others, taint.manifest()] if present else others}}
 
 
 def set_taint(cluster: Cluster, name: str, taint: Taint, *, present: bool) -> None:

@@ -4,20 +4,31 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from ..kube.objects import Json, containers_of, dig, makes_pods, name_of, namespace_of
+from ..kube.objects import (
+    Json,
+    containers_of,
+    dig,
+    holds,
+    labels_of,
+    makes_pods,
+    name_of,
+    namespace_of,
+    path_of,
+)
 from ..kube.quantity import is_device
 from ..placement.filters import barriers
 from ..placement.nodes import NodeGroup
 from ..placement.selectors import NODE_NAME
 from ..plan import Plan
-from ..plan.bundle import CHECK
-from ..plan.labels import POOL, SMOKE_TEST
-from ..plan.obstacles import cause
-from ..plan.shapes import Shape
+from ..plan.model.bundle import CHECK
+from ..plan.model.labels import POOL, SMOKE_TEST
+from ..plan.model.pool import ResolvedPool
+from ..plan.model.waits import Failed
+from ..plan.proof.obstacles import cause
 from ..spec.findings import Finding, error, listed, warning, worst_first
 from .client import Cluster, ClusterError
-from .nodes import holds, labels_of, missing_devices, taints_of
-from .readiness import CHECKS, Failed, nodes_with_channels
+from .nodes import missing_devices, taints_of
+from .readiness import CHECKS, nodes_with_slices
 from .survey import members, missing_marks, surprises
 
 _STARTING = ("ContainerCreating", "PodInitializing")
@@ -33,23 +44,23 @@ class PodRow(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Verification:
     findings: Sequence[Finding]
     pods: Sequence[PodRow]
 
 
-def verify(plan: Plan, cluster: Cluster) -> Verdict:
+def verify(plan: Plan, cluster: Cluster) -> Verification:
     """Raises Refused if the cluster cannot be read."""
-    namespaces = dict.fromkeys(landing.pod.namespace for landing in plan.proof.landings)
+    namespaces = dict.fromkeys(eligible.pod.namespace for eligible in plan.proof.eligible)
     try:
-        nodes = nodes_with_channels(cluster)
+        nodes = nodes_with_slices(cluster)
         pods = [
             pod for namespace in namespaces for pod in cluster.items(f"/api/v1/namespaces/{namespace}/pods")
         ]
         findings = [*_operators(plan, cluster), *_objects(plan, cluster)]
     except ClusterError as failure:
         raise failure.refusal() from None
-    for pool in plan.site.pools.values():
+    for pool in plan.context.pools.values():
         own = members(pool, nodes)
         findings += [*missing_marks(pool, own), *surprises(pool, own)]
         findings += (finding for node in own for finding in _devices(plan, pool, node, pods))
@@ -67,7 +78,7 @@ def verify(plan: Plan, cluster: Cluster) -> Verdict:
         for pod in pods
         for node in [pod["spec"].get("nodeName", "")]
     ]
-    return Verdict(worst_first(plan.site.source.located(findings)), rows)
+    return Verification(worst_first(plan.context.source.located(findings)), rows)
 
 
 def _held_by(pod: Json) -> dict[str, str]:
@@ -76,8 +87,8 @@ def _held_by(pod: Json) -> dict[str, str]:
     return held | {f"claim/{claim['name']}": "1" for claim in pod["spec"].get("resourceClaims", ())}
 
 
-def _devices(plan: Plan, pool: Shape, node: Json, pods: Sequence[Json]) -> Iterator[Finding]:
-    name, devices = name_of(node), plan.supply.devices(pool.name)
+def _devices(plan: Plan, pool: ResolvedPool, node: Json, pods: Sequence[Json]) -> Iterator[Finding]:
+    name, devices = name_of(node), plan.inventory.devices(pool.name)
     if not holds(node, "Ready"):
         yield warning(
             "node-mismatch", pool.path, f"the node {name} is not ready", f"see `kubectl describe node {name}`"
@@ -88,7 +99,7 @@ def _devices(plan: Plan, pool: Shape, node: Json, pods: Sequence[Json]) -> Itera
     running = [pod for pod in pods if pod["spec"].get("nodeName") == name and holds(pod, "Ready")]
     actual = NodeGroup(pool.name, labels_of(node) | {NODE_NAME: name}, tuple(taints_of(node)), {}, 1, 1)
     why, fix = "its plugins run, so look to the hardware", "read the plugins' logs on that node"
-    for link in plan.supply.links[pool.name]:
+    for link in plan.inventory.links[pool.name]:
         # Upstream's own pod names differ from the model's by a prefix or suffix at most.
         if not any(link.name.removeprefix("nvidia-") in name_of(pod) for pod in running):
             kept_off = listed(map(cause, barriers(link.constraints, actual)))
@@ -109,8 +120,8 @@ def _stuck_pods(plan: Plan, pods: Sequence[Json]) -> Iterator[Finding]:
     owners = sorted(
         (
             (d.pod.namespace, name, d.subject)
-            for d, _ in plan.proof.landings
-            for name in (d.pod.name, f"virt-launcher-{name_of(d.owner)}")
+            for d, _ in plan.proof.eligible
+            for name in (d.pod.name, plan.context.kind_of(d.written).pod_prefix + name_of(d.written))
         ),
         key=lambda o: -len(o[1]),
     )
@@ -154,8 +165,7 @@ def _objects(plan: Plan, cluster: Cluster) -> Iterator[Finding]:
             if r.is_object and makes_pods(r.inputs) and "name" in r.inputs["metadata"]
         ):
             name, namespace, kind = name_of(obj), namespace_of(obj), obj["kind"]
-            root = "/apis" if "/" in obj["apiVersion"] else "/api"
-            found = cluster.get(f"{root}/{obj['apiVersion']}/namespaces/{namespace}/{kind.lower()}s/{name}")
+            found = cluster.get(path_of(obj))
             title = f"the {'smoke test' if SMOKE_TEST in labels_of(obj) else kind} {namespace}/{name}"
             if found is None:
                 yield error(

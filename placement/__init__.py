@@ -1,1 +1,5 @@
-"""Does this pod fit these nodes, and if not, why. Knows Kubernetes, and no add-on."""
+"""Do these pods fit these nodes, and if not, why. It knows Kubernetes, and no stack, cloud or add-on."""
+
+from .proof import Verdict, prove
+
+__all__ = ["Verdict", "prove"]

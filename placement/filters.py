@@ -102,7 +102,7 @@ class Fleet:
             return
         yield from shortages(pod.requests, group, self.free[group])
         for daemon in self.daemons[group]:
-            if (pod.ports or pod.aversions or daemon.aversions) and pod.clashes_with(daemon):
+            if (pod.ports or pod.anti_affinity or daemon.anti_affinity) and pod.clashes_with(daemon):
                 yield Clash(daemon.name)
 
     def _accepting(self, constraints: Constraints) -> list[NodeGroup]:

@@ -45,7 +45,7 @@ class Run(NamedTuple):
 
 
 def _may_clash(pod: Pod, other: Pod) -> bool:
-    return bool(pod.ports or pod.aversions or other.aversions)
+    return bool(pod.ports or pod.anti_affinity or other.anti_affinity)
 
 
 class Layout:
@@ -61,7 +61,7 @@ class Layout:
         return cls(
             Run(group, nodes, added, left, {})
             for group, left in free.items()
-            for added, nodes in ((False, group.present), (True, (group.most - group.present) * grow))
+            for added, nodes in ((False, group.present), (True, group.most - group.present if grow else 0))
             if nodes
         )
 

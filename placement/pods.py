@@ -1,15 +1,14 @@
 """A manifest, reduced to what it asks of the scheduler."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ..kube.names import HOSTNAME
 from ..kube.objects import Json, dig, name_of, namespace_of, pod_template
-from ..kube.quantity import is_device
 from ..kube.schema import POD, Malformed, require
-from ..kube.taints import Toleration
+from ..kube.taints import PodToleration
 from .requests import HostPort, effective_requests, host_ports
 from .schema import PodSpec, PodTerm, Selector, read_pod_spec
 from .selectors import NODE_NAME, Requirement, Term
@@ -19,14 +18,16 @@ _LOCAL_VOLUMES = {"name", "configMap", "downwardAPI", "emptyDir", "hostPath", "i
 
 # kubernetes/kubernetes pkg/controller/daemon/util: AddOrUpdateDaemonPodTolerations
 _DAEMON_TOLERATIONS = tuple(
-    Toleration(f"node.kubernetes.io/{condition}", "Exists", effect=effect)
+    PodToleration(f"node.kubernetes.io/{condition}", "Exists", effect=effect)
     for effect, conditions in {
         "NoExecute": ("not-ready", "unreachable"),
         "NoSchedule": ("disk-pressure", "memory-pressure", "pid-pressure", "unschedulable"),
     }.items()
     for condition in conditions
 )
-_HOST_NETWORK_TOLERATION = Toleration("node.kubernetes.io/network-unavailable", "Exists", effect="NoSchedule")
+_HOST_NETWORK_TOLERATION = PodToleration(
+    "node.kubernetes.io/network-unavailable", "Exists", effect="NoSchedule"
+)
 
 
 class Lifetime(Enum):
@@ -40,7 +41,7 @@ class Constraints(NamedTuple):
 
     selector: Term
     affinity: tuple[Term, ...] | None
-    tolerations: tuple[Toleration, ...]
+    tolerations: tuple[PodToleration, ...]
 
     def requirements(self) -> Iterator[Requirement]:
         yield from self.selector
@@ -48,7 +49,7 @@ class Constraints(NamedTuple):
             yield from term
 
 
-class Aversion(NamedTuple):
+class AntiAffinityTerm(NamedTuple):
     """Pods that a pod will not share a node with. No `namespaces` means every namespace."""
 
     namespaces: frozenset[str]
@@ -57,14 +58,6 @@ class Aversion(NamedTuple):
     def covers(self, pod: "Pod") -> bool:
         in_scope = not self.namespaces or pod.namespace in self.namespaces
         return in_scope and all(requirement.met_by(pod.labels) for requirement in self.selector)
-
-
-@dataclass(frozen=True)
-class Admission:
-    """What the API server adds to pods before the scheduler sees them."""
-
-    runtime_classes: Mapping[str, Json] = field(default_factory=dict)
-    tolerates_own_devices: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,45 +70,50 @@ class Pod:
     constraints: Constraints
     requests: Mapping[str, int]
     ports: frozenset[HostPort]
-    aversions: frozenset[Aversion]
+    anti_affinity: frozenset[AntiAffinityTerm]
     images: tuple[str, ...]
     claims: tuple[Mapping[str, str], ...]
     user: int | None
+    runtime_class: str | None
     unmodelled: tuple[str, ...]
+    batch: object = None
+    """Jobs of one batch run at the same time."""
+    alone: bool = False
+    """It runs before anything else does, so an empty node is all that it needs."""
+    essential: bool = False
+    """When pods are short of room, it is the last to be blamed."""
 
     def clashes_with(self, other: "Pod") -> bool:
         """Whether the two can never share a node. A pod may clash with its own replicas."""
         return (
             any(mine.clashes_with(theirs) for mine in self.ports for theirs in other.ports)
-            or any(aversion.covers(other) for aversion in self.aversions)
-            or any(aversion.covers(self) for aversion in other.aversions)
+            or any(term.covers(other) for term in self.anti_affinity)
+            or any(term.covers(self) for term in other.anti_affinity)
         )
 
 
-def pod_of(obj: Json, admission: Admission) -> Pod:
+def pod_of(obj: Json, *, batch: object = None, alone: bool = False, essential: bool = False) -> Pod:
     """Read a built-in kind that makes pods. Raises Malformed."""
     template = pod_template(obj)
     if template is not obj and (astray := obj["spec"].keys() & {"nodeSelector", "tolerations", "affinity"}):
         raise Malformed(f"spec.{min(astray)} belongs in the pod template's spec")
     require(template["spec"], POD)
-    spec = read_pod_spec(_with_runtime_class(template["spec"], admission))
+    spec = read_pod_spec(template["spec"])
     labels = {key: str(value) for key, value in dig(template, "metadata", "labels", default={}).items()}
     if not dig(obj, "spec", "selector", "matchLabels", default={}).items() <= labels.items():
         raise Malformed("its selector does not match its template's labels")
     lifetime, requests = _lifetime(obj["kind"], spec), effective_requests(spec)
 
-    tolerations = [Toleration.of(entry) for entry in spec.get("tolerations", ())]
+    tolerations = [PodToleration.of(entry) for entry in spec.get("tolerations", ())]
     if lifetime is Lifetime.DAEMON:
-        tolerations += [*_DAEMON_TOLERATIONS, *[_HOST_NETWORK_TOLERATION] * spec.get("hostNetwork", False)]
-    if admission.tolerates_own_devices:
-        tolerations += [
-            Toleration(name, "Exists", effect="NoSchedule") for name in requests if is_device(name)
-        ]
+        tolerations += _DAEMON_TOLERATIONS
+        if spec.get("hostNetwork"):
+            tolerations.append(_HOST_NETWORK_TOLERATION)
     selector = _term({"matchLabels": spec.get("nodeSelector", {})})
     if node := spec.get("nodeName"):
         # The scheduler is skipped, and the kubelet minds only NoExecute.
         selector += (Requirement(NODE_NAME, "In", (node,)),)
-        tolerations.append(Toleration(operator="Exists", effect="NoSchedule"))
+        tolerations.append(PodToleration(operator="Exists", effect="NoSchedule"))
     terms = dig(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
     containers = (*spec.get("initContainers", ()), *spec["containers"])
 
@@ -130,7 +128,7 @@ def pod_of(obj: Json, admission: Admission) -> Pod:
         ),
         requests=requests,
         ports=frozenset(host_ports(spec)),
-        aversions=frozenset(_aversions(spec, namespace_of(obj))),
+        anti_affinity=frozenset(_anti_affinity(spec, namespace_of(obj))),
         images=tuple(dict.fromkeys(c["image"] for c in containers if "image" in c)),
         claims=tuple(spec.get("resourceClaims", ())),
         user=dig(
@@ -139,21 +137,12 @@ def pod_of(obj: Json, admission: Admission) -> Pod:
             "runAsUser",
             default=dig(spec, "securityContext", "runAsUser"),
         ),
-        unmodelled=tuple(_unmodelled(obj, spec, admission)),
+        runtime_class=spec.get("runtimeClassName"),
+        unmodelled=tuple(_unmodelled(obj, spec)),
+        batch=batch,
+        alone=alone,
+        essential=essential,
     )
-
-
-def _with_runtime_class(spec: Json, admission: Admission) -> Json:
-    runtime = admission.runtime_classes.get(str(spec.get("runtimeClassName")))
-    if runtime is None:
-        return spec
-    return spec | {
-        "overhead": dig(runtime, "overhead", "podFixed", default=spec.get("overhead")),
-        "nodeSelector": (spec.get("nodeSelector") or {})
-        | dig(runtime, "scheduling", "nodeSelector", default={}),
-        "tolerations": (spec.get("tolerations") or [])
-        + dig(runtime, "scheduling", "tolerations", default=[]),
-    }
 
 
 def _lifetime(kind: str, spec: PodSpec) -> Lifetime:
@@ -185,14 +174,14 @@ def _is_one_per_node(term: PodTerm) -> bool:
     return term["topologyKey"] == HOSTNAME and not refined
 
 
-def _aversions(spec: PodSpec, namespace: str) -> Iterator[Aversion]:
+def _anti_affinity(spec: PodSpec, namespace: str) -> Iterator[AntiAffinityTerm]:
     for term in dig(spec, "affinity", "podAntiAffinity", _REQUIRED, default=()):
         if _is_one_per_node(term) and "labelSelector" in term:
             namespaces = () if "namespaceSelector" in term else term.get("namespaces") or [namespace]
-            yield Aversion(frozenset(namespaces), _term(term["labelSelector"]))
+            yield AntiAffinityTerm(frozenset(namespaces), _term(term["labelSelector"]))
 
 
-def _unmodelled(obj: Json, spec: PodSpec, admission: Admission) -> Iterator[str]:
+def _unmodelled(obj: Json, spec: PodSpec) -> Iterator[str]:
     volumes = [volume for volume in spec.get("volumes", ()) if volume.keys() - _LOCAL_VOLUMES]
     if volumes or dig(obj, "spec", "volumeClaimTemplates"):
         yield "persistent volumes"
@@ -208,5 +197,3 @@ def _unmodelled(obj: Json, spec: PodSpec, admission: Admission) -> Iterator[str]
         yield f"the scheduler {scheduler}"
     if spec.get("schedulingGates"):
         yield "scheduling gates"
-    if (runtime := spec.get("runtimeClassName")) and runtime not in admission.runtime_classes:
-        yield f"the runtime class {runtime}"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from ..kube.quantity import UNIT
-from .schema import Container, PodSpec
+from .schema import ContainerFields, PodSpec
 
 EVERY_ADDRESS = "0.0.0.0"
 
@@ -53,10 +53,10 @@ def host_ports(spec: PodSpec) -> Iterator[HostPort]:
                 yield HostPort(port.get("protocol") or "TCP", number, port.get("hostIP") or EVERY_ADDRESS)
 
 
-def _requests(container: Container) -> dict[str, int]:
+def _requests(container: ContainerFields) -> dict[str, int]:
     resources = container.get("resources", {})
     return resources.get("limits", {}) | resources.get("requests", {})
 
 
-def _is_sidecar(container: Container) -> bool:
+def _is_sidecar(container: ContainerFields) -> bool:
     return container.get("restartPolicy") == "Always"

@@ -15,7 +15,7 @@ Amounts = dict[str, Annotated[int, BeforeValidator(lambda value: quantity.parse(
 
 
 @with_config(extra="forbid")
-class Resources(TypedDict, total=False):
+class ResourceFields(TypedDict, total=False):
     requests: Amounts
     limits: Amounts
     claims: list[Any]
@@ -28,10 +28,10 @@ class Port(TypedDict, total=False):
     protocol: str
 
 
-class Container(TypedDict, total=False):
+class ContainerFields(TypedDict, total=False):
     image: str
     restartPolicy: str
-    resources: Resources
+    resources: ResourceFields
     ports: list[Port]
     securityContext: dict[str, Any]
 
@@ -75,7 +75,7 @@ class Affinity(TypedDict, total=False):
     podAntiAffinity: PodAffinity
 
 
-class Toleration(TypedDict, total=False):
+class TolerationFields(TypedDict, total=False):
     key: str
     operator: str
     value: str
@@ -84,14 +84,14 @@ class Toleration(TypedDict, total=False):
 
 
 class PodSpec(TypedDict, total=False):
-    containers: Required[Annotated[list[Container], Field(min_length=1)]]
-    initContainers: list[Container]
-    resources: Resources
+    containers: Required[Annotated[list[ContainerFields], Field(min_length=1)]]
+    initContainers: list[ContainerFields]
+    resources: ResourceFields
     overhead: Amounts
     nodeName: str
     nodeSelector: dict[str, str]
     affinity: Affinity
-    tolerations: list[Toleration]
+    tolerations: list[TolerationFields]
     hostNetwork: bool
     restartPolicy: str
     runtimeClassName: str
@@ -130,7 +130,7 @@ def _misspelt(key: str) -> str | None:
     return next((known[name] for name in get_close_matches(key.lower(), known, 1, 0.9)), None)
 
 
-def _check_resources(resources: Resources) -> None:
+def _check_resources(resources: ResourceFields) -> None:
     requests, limits = resources.get("requests", {}), resources.get("limits", {})
     for name, amount in (limits | requests).items():
         if amount > limits.get(name, amount):

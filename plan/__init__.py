@@ -1,7 +1,30 @@
-"""Pure decisions: what a stack deploys, where each pod lands, and what is wrong."""
+"""What a stack deploys, where each pod lands, and what is wrong."""
 
-from .operators.mnnvl import inject_mnnvl_claim
-from .planner import make_plan
+from ..spec.reader import StackFile
+from ..spec.stack import Stack
+from .addons import ADDONS
+from .addons.nvlink import inject_mnnvl_claim
+from .clouds import CLOUDS
+from .model.context import PlanContext
+from .planner import context_of, plan_of
+from .resolve import resolve, with_manifests
 from .result import Placement, Plan
 
 __all__ = ["Placement", "Plan", "inject_mnnvl_claim", "make_plan"]
+
+
+def make_plan(stack: Stack | StackFile) -> Plan:
+    """Plan and prove a stack. Raises Refused only if its pools' hardware is unknown."""
+    return plan_of(context_for(stack if isinstance(stack, StackFile) else StackFile(stack)))
+
+
+def context_for(source: StackFile) -> PlanContext:
+    return context_of(resolve(source, ADDONS), ADDONS, CLOUDS)
+
+
+def deployable(plan: Plan, subject: str | None = None) -> Plan:
+    """`plan`, with the manifests of its add-ons (or of just one) fetched and proved. Raises Refused."""
+    context = with_manifests(
+        plan.context, (bundle for bundle in plan.bundles if subject in (None, bundle.subject))
+    )
+    return plan if context is plan.context else plan_of(context)

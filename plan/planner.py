@@ -1,104 +1,98 @@
-"""From a stack to its plan."""
+"""From a resolved stack to its plan. It reads no file, network or clock."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from datetime import date
-from typing import Any
 
-from ..spec import Stack, StackFile
 from ..spec.findings import Finding, Refused, error, listed, warning, worst_first
-from ..spec.stack import K6_TOKEN
-from .addons import ADDONS, addon_bundles, inspections
-from .aks.cluster import azure_bundles
-from .aks.rules import aks_findings
-from .bundle import Bundle, identity
-from .demands import Demand, Landing, demands_of
-from .gpu_rules import unused_gpu_settings
-from .namespaces import NAMESPACES, gather_namespaces
-from .node_marks import node_pool
-from .pool_rules import pool_findings, unknown_sizes
-from .proof import prove
-from .readiness import SMOKE_NAMESPACE, readiness_bundles
+from .installation import addon_bundles, inspections
+from .model.addon import Addon
+from .model.bundle import Bundle, OwnerKind, identity
+from .model.cloud import Cloud
+from .model.context import PlanContext
+from .model.pods import EligiblePools, PlannedPod
+from .model.pool import ResolvedPool
+from .model.resolved import Resolved
+from .model.secrets import Secret
+from .pools.readiness import SMOKE_NAMESPACE, readiness_bundles
+from .pools.rules import pool_findings, unknown_sizes
+from .proof.chains import inventory_of
+from .proof.pods import pods_of
+from .proof.verdict import Proof, proof_of
+from .proof.waivers import waive
 from .result import Plan
-from .secrets import Secret
-from .site import Site
-from .supply import Supply, supply_of
-from .waivers import waive
-from .workloads import manifests_workload, pod_workload
-
-_WORKLOADS: dict[str, Callable[[Site, str, Any], Bundle]] = {
-    **dict.fromkeys(("deployment", "job", "cronJob"), pod_workload),
-    "manifests": manifests_workload,
-    **{kind: planner for addon in ADDONS for kind, planner in addon.workloads.items()},
-}
+from .workloads.kinds import workload_kinds
+from .workloads.namespaces import NAMESPACES, gather_namespaces
 
 
-def make_plan(stack: Stack | StackFile) -> Plan:
-    """Plan and prove a stack. Raises Refused only if its pools' hardware is unknown."""
-    return plan_with_guests(stack if isinstance(stack, StackFile) else StackFile(stack), ())
+def context_of(resolved: Resolved, addons: Sequence[Addon], clouds: Mapping[str, type[Cloud]]) -> PlanContext:
+    """Raises Refused if a pool's hardware is unknown."""
+    stack = resolved.source.stack
+    cloud = clouds[stack.cluster.kind](stack.cluster)
+    pools = {name: ResolvedPool(name, pool, cloud) for name, pool in stack.pools.items()}
+    context = PlanContext(resolved, cloud, addons, pools)
+    if unknown := list(unknown_sizes(context)):
+        raise Refused(*resolved.source.located(unknown))
+    for addon in addons:
+        context = replace(context, pools={pool.name: pool for pool in addon.prepare(context)})
+    return context
 
 
-def plan_with_guests(source: StackFile, guests: Sequence[Bundle]) -> Plan:
-    """`guests` are proved along with the stack, in place of any of its own objects of the same name."""
-    site = Site(source)
-    if unknown := list(unknown_sizes(site)):
-        raise Refused(*source.located(unknown))
+def plan_of(context: PlanContext, checked: Sequence[Bundle] = ()) -> Plan:
+    """`checked` objects are proved along with the stack, in place of any of its own of the same name."""
+    workloads, unplanned = _workloads(context)
+    addons = list(addon_bundles(context, workloads))
+    namespaces, workloads = gather_namespaces(context, workloads, addons)
+    of_addons = pods_of(context, addons)
+    inventory = inventory_of(context, addons, of_addons.pods)
+    readiness = list(readiness_bundles(context, inventory))
+    of_rest = pods_of(context, [*readiness, *workloads, *checked], around=addons)
+    pods = _without_twins([*of_addons.pods, *of_rest.pods], checked)
+    proof = proof_of(context, inventory, pods, [*of_addons.objects, *of_rest.objects])
+    bundles = _in_order(
+        list(context.cloud.bundles(context, inventory)), addons, readiness, namespaces, workloads, proof
+    )
 
-    workloads, unplanned = _workloads(site)
-    addons = list(addon_bundles(site, workloads))
-    namespaces, workloads = gather_namespaces(site, workloads, addons)
-    addon_demands, addon_faults = demands_of(site, addons)
-    supply = supply_of(site, addons, addon_demands)
-    readiness = list(readiness_bundles(site, supply))
-    demands, faults = demands_of(site, [*readiness, *workloads, *guests], around=addons)
-    proof = prove(site, supply, _without_twins([*addon_demands, *demands], guests))
-
-    bundles = _in_order(_pools(site, supply), addons, readiness, namespaces, workloads, proof.landings)
     findings = [
-        *source.findings,
-        *pool_findings(site),
-        *unused_gpu_settings(site),
-        *(aks_findings(site, date.today()) if site.on_aks else ()),
+        *context.source.findings,
+        *pool_findings(context),
+        *(finding for addon in context.addons for finding in addon.findings(context)),
+        *context.cloud.findings(context),
         *unplanned,
-        *(finding for bundle in (*bundles, *guests) for finding in bundle.findings),
-        *addon_faults,
-        *faults,
-        *inspections([*workloads, *guests]),
+        *(finding for bundle in (*bundles, *checked) for finding in bundle.findings),
+        *of_addons.findings,
+        *of_rest.findings,
+        *inspections(context, [*workloads, *checked]),
         *_duplicates(bundles),
-        *supply.findings,
+        *inventory.findings,
         *proof.findings,
-        *_unmirrored(site, proof.landings),
-        *_unused_secrets(site, workloads),
+        *_unmirrored(context, proof.eligible),
+        *_unused_secrets(context, workloads),
     ]
-    standing, waived = waive(dict.fromkeys(findings), site.stack.waivers, unplanned)
-    return Plan(worst_first(source.located(standing)), site, supply, proof, bundles, waived, unplanned)
+    standing, waived = waive(dict.fromkeys(findings), context.stack.waivers, unplanned)
+    return Plan(
+        worst_first(context.source.located(standing)), context, inventory, proof, bundles, waived, unplanned
+    )
 
 
-def _workloads(site: Site) -> tuple[list[Bundle], list[Finding]]:
-    bundles = []
+def _workloads(context: PlanContext) -> tuple[list[Bundle], list[Finding]]:
+    bundles, kinds = [], workload_kinds(context.addons)
     faults: list[Finding] = []
-    for name, workload in site.stack.workloads.items():
+    for name, workload in context.stack.workloads.items():
+        if unreadable := context.resolved.unreadable.get(name):
+            faults += unreadable
+            continue
         try:
-            bundles.append(_WORKLOADS[workload.kind](site, name, workload))
+            bundles.append(kinds[workload.kind].plan(context, name, workload))
         except Refused as refusal:
             faults += refusal.findings
     return bundles, faults
 
 
-def _without_twins(demands: list[Demand], guests: Sequence[Bundle]) -> list[Demand]:
-    """A guest's subject is its object's identity."""
-    visiting = {guest.subject for guest in guests}
-    return (
-        [d for d in demands if d.subject in visiting or identity(d.owner) not in visiting]
-        if guests
-        else demands
-    )
-
-
-def _pools(site: Site, supply: Supply) -> list[Bundle]:
-    if site.on_aks:
-        return list(azure_bundles(site, {name: nodes.allocatable for name, nodes in supply.nodes.items()}))
-    return [node_pool(pool) for pool in site.pools.values()]
+def _without_twins(pods: list[PlannedPod], checked: Sequence[Bundle]) -> list[PlannedPod]:
+    if not checked:
+        return pods
+    identities = {bundle.owner.name for bundle in checked}
+    return [p for p in pods if p.owner.kind is OwnerKind.CHECKED or identity(p.written) not in identities]
 
 
 def _in_order(
@@ -107,12 +101,9 @@ def _in_order(
     readiness: Sequence[Bundle],
     namespaces: Bundle,
     workloads: Sequence[Bundle],
-    landings: Sequence[Landing],
+    proof: Proof,
 ) -> list[Bundle]:
     """Pools, add-ons, smoke tests, workloads. Pulumi deletes in reverse, so finalizers can finish."""
-    reached: dict[str, set[str]] = {}
-    for landing in landings:
-        reached.setdefault(landing.demand.subject, set()).update(landing.pools)
     infrastructure = [bundle.name for bundle in pools]
     # Add-ons wait for every pool, so waiting for them is enough.
     platform = [bundle.name for bundle in addons if bundle.resources] or infrastructure
@@ -126,7 +117,9 @@ def _in_order(
         *(after(bundle, *platform, SMOKE_NAMESPACE) for bundle in readiness),
         after(namespaces, *platform),
         *(
-            after(b, *platform, NAMESPACES, *(f"ready-{pool}" for pool in sorted(reached.get(b.subject, ()))))
+            after(
+                b, *platform, NAMESPACES, *(f"ready-{pool}" for pool in proof.pools_reached.get(b.owner, ()))
+            )
             for b in workloads
         ),
     ]
@@ -149,12 +142,11 @@ def _duplicates(bundles: Sequence[Bundle]) -> Iterator[Finding]:
             owners[key] = bundle.subject
 
 
-def _unmirrored(site: Site, landings: Sequence[Landing]) -> Iterator[Finding]:
-    escaped: Mapping[str, set[str]] = {landing.demand.subject: set() for landing in landings if site.mirror}
-    for landing in landings if site.mirror else ():
-        escaped[landing.demand.subject].update(
-            image for image in landing.pod.images if not image.startswith(f"{site.mirror}/")
-        )
+def _unmirrored(context: PlanContext, eligible: Sequence[EligiblePools]) -> Iterator[Finding]:
+    escaped: dict[str, set[str]] = {}
+    for planned, _ in eligible if context.mirror else ():
+        outside = (image for image in planned.pod.images if not image.startswith(f"{context.mirror}/"))
+        escaped.setdefault(planned.subject, set()).update(outside)
     for subject, images in escaped.items():
         if images:
             message = (
@@ -169,11 +161,18 @@ def _unmirrored(site: Site, landings: Sequence[Landing]) -> Iterator[Finding]:
             )
 
 
-def _unused_secrets(site: Site, workloads: Sequence[Bundle]) -> Iterator[Finding]:
-    token = {"token": Secret(K6_TOKEN)}
-    if K6_TOKEN in site.source.secrets and not any(
-        obj.get("stringData") == token for b in workloads for obj in b.objects()
-    ):
-        yield warning(
-            "unused-setting", K6_TOKEN, f"no load zone uses {K6_TOKEN}", "remove it, or a zone's tokenSecret"
-        )
+def _unused_secrets(context: PlanContext, workloads: Sequence[Bundle]) -> Iterator[Finding]:
+    unused = {
+        key: said
+        for addon in context.addons
+        for key, said in addon.secrets.items()
+        if key in context.source.secrets
+    }
+    held = [
+        value
+        for bundle in (workloads if unused else ())
+        for obj in bundle.objects()
+        if isinstance(obj.get("stringData"), dict)
+        for value in obj["stringData"].values()
+    ]
+    return (said for key, said in unused.items() if Secret(key) not in held)

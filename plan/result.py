@@ -3,17 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from ..kube.images import qualified
+from ..kube.images import Image
 from ..kube.objects import Json, containers_of, pod_specs_in
 from ..kube.quantity import exact
 from ..placement.pods import Lifetime
-from ..spec import Waiver
 from ..spec.findings import Finding, errors, worst_first
-from .bundle import CHECK, NODE_MARKS, Bundle
-from .proof import Proof
-from .secrets import masked
-from .site import Site, tolerations_for
-from .supply import Supply
+from ..spec.stack import Waiver
+from .model.bundle import CHECK, NODE_MARKS, Bundle, OwnerKind
+from .model.context import PlanContext
+from .model.inventory import PoolInventory
+from .model.pool import tolerations_for
+from .model.secrets import masked
+from .proof.verdict import Proof
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Plan:
     """`ok`, `findings`, `placements`, `render` and `images` are public. The rest serves Hardpoint itself."""
 
     findings: tuple[Finding, ...]
-    site: Site
-    supply: Supply
+    context: PlanContext
+    inventory: PoolInventory
     proof: Proof
     bundles: Sequence[Bundle]
     waived: Sequence[tuple[Finding, Waiver]] = ()
@@ -53,9 +54,9 @@ class Plan:
                 d.role,
                 None if d.pod.lifetime is Lifetime.DAEMON else d.pod.replicas,
                 pools,
-                self.proof.capacity.fits.get(d.pod),
+                self.proof.verdict.fits.get(d.pod),
             )
-            for d, pools in self.proof.landings
+            for d, pools in self.proof.eligible
         ]
 
     def render(self) -> list[Json]:
@@ -69,11 +70,16 @@ class Plan:
 
     def images(self) -> list[str]:
         written = pod_specs_in(
-            [obj for bundle in self.bundles if bundle.component == "Workload" for obj in bundle.objects()]
+            [
+                obj
+                for bundle in self.bundles
+                if bundle.owner.kind is OwnerKind.WORKLOAD
+                for obj in bundle.objects()
+            ]
         )
         named = {str(c["image"]) for pod in written for c in containers_of(pod) if c.get("image")}
-        proved = {image for landing in self.proof.landings for image in landing.pod.images}
-        return sorted(set(map(qualified, named | proved)))
+        proved = {image for eligible in self.proof.eligible for image in eligible.pod.images}
+        return sorted({str(Image.parse(image)) for image in named | proved})
 
     def pool_outputs(self) -> Json:
         """What another stack needs to put a pod on each pool."""
@@ -81,13 +87,13 @@ class Plan:
             name: {
                 "nodeSelector": pool.selector,
                 "tolerations": tolerations_for([pool]),
-                "devices": self.supply.devices(name),
+                "devices": self.inventory.devices(name),
             }
-            for name, pool in self.site.pools.items()
+            for name, pool in self.context.pools.items()
         }
 
     def allocatable(self, pool: str) -> dict[str, str]:
-        return {name: exact(name, amount) for name, amount in self.supply.nodes[pool].allocatable.items()}
+        return {name: exact(name, amount) for name, amount in self.inventory.nodes[pool].allocatable.items()}
 
     def with_findings(self, findings: Sequence[Finding]) -> "Plan":
-        return replace(self, findings=worst_first([*self.site.source.located(findings), *self.findings]))
+        return replace(self, findings=worst_first([*self.context.source.located(findings), *self.findings]))

@@ -2,23 +2,15 @@
 
 from datetime import UTC, datetime
 
-from ..kube.objects import Json, containers_of, dig
-from ..plan.hyperlight import EXPECTED
-from ..plan.labels import SMOKE_TEST
-from .hardware import Hardware
+from ..kube.objects import Json
+from ..plan.addons import ADDONS
+from ..plan.model.simulation import SimulatedHardware, variable
 
 EXIT_CODE = "SANDBOX_EXIT_CODE"
 """A pod that ends, and has this variable, ends with that code."""
 
 
-def variable(pod: Json, name: str) -> str | None:
-    return next(
-        (e.get("value") for c in containers_of(pod["spec"]) for e in c.get("env", ()) if e["name"] == name),
-        None,
-    )
-
-
-def status_of(pod: Json, hardware: Hardware) -> Json:
+def status_of(pod: Json, hardware: SimulatedHardware) -> Json:
     """A pod that is meant to end does so at once. Any other is ready at once."""
     now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
     ends = pod["spec"]["restartPolicy"] != "Always"
@@ -58,12 +50,9 @@ def status_of(pod: Json, hardware: Hardware) -> Json:
     }
 
 
-def _outcome(pod: Json, hardware: Hardware) -> tuple[int, str]:
+def _outcome(pod: Json, hardware: SimulatedHardware) -> tuple[int, str]:
     """What a smoke test would find on this hardware."""
-    test, expected = dig(pod, "metadata", "labels", SMOKE_TEST), variable(pod, EXPECTED)
-    if test == "hyperlight" and expected != hardware.hypervisor:
-        return 1, f"the pool is labelled {expected}, but the plugin gave '{hardware.hypervisor}'"
-    if test == "channel" and not hardware.nvlink:
-        return 1, "there is no channel device"
+    if failure := next(filter(None, (addon.simulation.failure(pod, hardware) for addon in ADDONS)), None):
+        return 1, failure
     code = variable(pod, EXIT_CODE) or "0"
     return int(code) if code.isdecimal() else 1, ""

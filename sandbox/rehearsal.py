@@ -2,32 +2,31 @@
 
 from ..kube import names, quantity
 from ..kube.objects import Json, filled, merged
+from ..live.cards import UNKNOWN
 from ..placement.pods import Lifetime
 from ..placement.selectors import AT_RUN_TIME
 from ..plan import Plan
-from ..plan.installs import STAND_IN
-from ..plan.shapes import Shape
-from ..spec import ExistingCluster
-from ..spec.gpu_operator import CONTAINER
+from ..plan.model.addon import Addon
+from ..plan.model.bundle import Owner, OwnerKind
+from ..plan.model.pool import ResolvedPool
+from ..plan.model.simulation import SimulatedHardware
+from ..plan.resolve import STAND_IN
 from .credentials import CONTEXT
-from .hardware import Hardware, node_manifest
+from .hardware import node_manifest
 
 _FEW = 3
 
 
-def tolerates_devices(plan: Plan) -> bool:
-    cluster = plan.site.stack.cluster
-    return not isinstance(cluster, ExistingCluster) or cluster.extended_resource_toleration
-
-
-def node_names(plan: Plan, pool: Shape) -> list[str]:
+def node_names(plan: Plan, pool: ResolvedPool) -> list[str]:
     """A large pool gets twice the nodes that its pods need, so the scheduler has room to spread them."""
-    demands = (
-        landing
-        for landing in plan.proof.landings
-        if landing.pools == (pool.name,) and landing.pod.lifetime is Lifetime.JOB
+    planned_pods = (
+        eligible
+        for eligible in plan.proof.eligible
+        if eligible.pools == (pool.name,) and eligible.pod.lifetime is Lifetime.JOB
     )
-    needed = plan.proof.capacity.nodes_used[pool.name] + sum(landing.pod.replicas for landing in demands)
+    needed = plan.proof.verdict.nodes_used[pool.name] + sum(
+        eligible.pod.replicas for eligible in planned_pods
+    )
     return pool.spec.nodes or [
         f"{pool.name[:56]}-{index + 1}" for index in range(min(pool.most, max(_FEW, 2 * needed)))
     ]
@@ -36,10 +35,10 @@ def node_names(plan: Plan, pool: Shape) -> list[str]:
 def nodes_for(plan: Plan) -> list[Json]:
     """They have hardware only. Labelling them is the program's job."""
     nodes = []
-    for pool in plan.site.pools.values():
+    for pool in plan.context.pools.values():
         shape, own = pool.nodes(), pool.hardware
-        card = (own.card.pci_id or "10DE:0000") if own.card else ""
-        hardware = Hardware(
+        card = (own.card.pci_id or UNKNOWN) if own.card else ""
+        hardware = SimulatedHardware(
             pool.spec.hypervisor or ("kvm" if own.virtualization is not False else ""),
             card,
             own.cards,
@@ -61,32 +60,32 @@ def nodes_for(plan: Plan) -> list[Json]:
 
 def sandbox_config(plan: Plan) -> Json:
     """The stack's keys, without their prefix."""
-    site, stack = plan.site, plan.site.stack
+    context, stack = plan.context, plan.context.stack
     config = stack.model_dump(by_alias=True, exclude_defaults=True, exclude={"acknowledge"})
     config["cluster"] = {
         "kind": "existing",
         "context": CONTEXT,
         "kubernetesVersion": stack.cluster.kubernetes_version,
     }
-    config["cluster"] |= filled(extendedResourceToleration=tolerates_devices(plan) or None)
-    config["pools"] = {name: _pool(plan, pool) for name, pool in site.pools.items()}
+    config["cluster"] |= filled(extendedResourceToleration=context.cloud.tolerates_devices or None)
+    config["pools"] = {name: _pool(plan, pool) for name, pool in context.pools.items()}
     config["addons"] = _addons(plan, config.get("addons", {}))
     for name, workload in config.get("workloads", {}).items():
         workload["kind"] = stack.workloads[name].kind
         workload |= {
-            key: str(site.file(workload[key]).absolute()) for key in ("path", "script") if key in workload
+            key: str(plan.context.source.file(workload[key]).absolute())
+            for key in ("path", "script")
+            if key in workload
         }
     return config
 
 
 def runs_as_written(plan: Plan) -> bool:
     """Whether the stack file already describes the sandbox."""
-    stack = plan.site.stack
+    stack = plan.context.stack
     addons = stack.addons.model_dump(by_alias=True, exclude_defaults=True)
-    on_sandbox = (
-        isinstance(stack.cluster, ExistingCluster)
-        and stack.cluster.context == CONTEXT
-        and not stack.cluster.kubeconfig
+    on_sandbox = getattr(stack.cluster, "context", None) == CONTEXT and not stack.cluster.was_set(
+        "kubeconfig"
     )
     local = all(
         addons.get(key, {}).get("source") and addons[key].get("mode") != "external"
@@ -95,7 +94,7 @@ def runs_as_written(plan: Plan) -> bool:
     return on_sandbox and local and all(pool.nodes for pool in stack.pools.values())
 
 
-def _pool(plan: Plan, pool: Shape) -> Json:
+def _pool(plan: Plan, pool: ResolvedPool) -> Json:
     shape, own, nodes = pool.nodes(), pool.hardware, node_names(plan, pool)
     kept = {
         "role",
@@ -121,7 +120,7 @@ def _pool(plan: Plan, pool: Shape) -> Json:
         arch=own.arch,
         virtualization=own.virtualization is not False,
         nvlink=own.nvlink,
-        gpus={"pciId": own.card.pci_id or "10DE:0000", "count": own.cards} if own.card else None,
+        gpus={"pciId": own.card.pci_id or UNKNOWN, "count": own.cards} if own.card else None,
     )
     return merged(
         pool.spec.model_dump(by_alias=True, exclude_defaults=True, include=kept),
@@ -136,13 +135,14 @@ def _pool(plan: Plan, pool: Shape) -> Json:
     )
 
 
-def _installed(plan: Plan) -> list[str]:
+def _installed(plan: Plan) -> dict[str, Addon]:
     """The add-ons that come from a chart or manifest."""
-    return [
-        b.subject.removeprefix("addons.")
-        for b in plan.bundles
-        if b.subject.startswith("addons.") and b.implied and b.name != "hyperlight"
-    ]
+    planned = {bundle.owner for bundle in plan.bundles if bundle.resources or bundle.implied}
+    return {
+        a.key: a
+        for a in plan.context.addons
+        if a.simulation.stand_in and Owner(OwnerKind.ADDON, a.key) in planned
+    }
 
 
 def _addons(plan: Plan, written: Json) -> Json:
@@ -151,11 +151,12 @@ def _addons(plan: Plan, written: Json) -> Json:
         key: {k: v for k, v in settings.items() if (k, v) != ("mode", "external")}
         for key, settings in written.items()
     }
-    for key in _installed(plan):
+    for key, addon in _installed(plan).items():
         source = addons.setdefault(key, {}).get("source", STAND_IN)
         addons[key]["source"] = (
-            STAND_IN if source == STAND_IN or "://" in source else str(plan.site.file(source).absolute())
+            STAND_IN
+            if source == STAND_IN or "://" in source
+            else str(plan.context.source.file(source).absolute())
         )
-    if any(pool.variant is CONTAINER for pool in plan.site.pools.values()):
-        addons["gpuOperator"]["driver"] = plan.site.gpu_driver
+        addons[key] |= addon.simulation.settings(plan.context)
     return addons

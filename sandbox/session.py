@@ -9,14 +9,14 @@ from pathlib import Path
 
 from ..kube.objects import digest, manifest, name_of, namespace_of
 from ..live.client import Cluster, ClusterError
-from ..live.verify import Verdict, verify
+from ..live.verify import Verification, verify
 from ..plan import Plan, make_plan
-from ..plan.operators.k6 import zone_jobs
+from ..plan.addons import ADDONS
 from ..spec import read_stack
 from . import SandboxError, say
 from .cluster import Sandbox
 from .provider_plugin import provider_folder
-from .rehearsal import nodes_for, tolerates_devices
+from .rehearsal import nodes_for
 from .toolchain import cache_folder, kubernetes_programs, pulumi_programs
 from .workspace import for_shell, rewritten, tool_env
 
@@ -30,11 +30,11 @@ def install(before_building: Callable[[], None] = lambda: None) -> list[Path]:
     return [provider_folder(before_building), kubernetes, pulumi]
 
 
-def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Verdict]:
+def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Verification]:
     """Whether `pulumi up` succeeded, and what the cluster then looked like."""
     tools = install(before_building)
     sandbox = Sandbox(Path(tempfile.mkdtemp(prefix="hardpoint-")))
-    with sandbox.running(nodes_for(plan), tolerate_devices=tolerates_devices(plan)):
+    with sandbox.running(nodes_for(plan), tolerate_devices=plan.context.cloud.tolerates_devices):
         workspace, cluster = rewritten(plan, sandbox, tool_env(sandbox, *tools)), sandbox.client()
         say("running pulumi up")
         status = workspace.pulumi("up", "--yes", "--skip-preview", "--non-interactive", "--suppress-outputs")
@@ -43,7 +43,7 @@ def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Ver
                 _run_what_waits(cluster)
         except ClusterError as cause:
             raise SandboxError(f"a CronJob or load zone could not be run: {cause}") from None
-        rehearsed = make_plan(read_stack(workspace.folder / f"Pulumi.{plan.site.slug}.yaml"))
+        rehearsed = make_plan(read_stack(workspace.folder / f"Pulumi.{plan.context.slug}.yaml"))
         return status == 0, verify(rehearsed, cluster)
 
 
@@ -59,9 +59,7 @@ def _run_what_waits(cluster: Cluster) -> None:
         )
         for cron in cluster.items("/apis/batch/v1/cronjobs")
     ]
-    jobs += (
-        job for zone in cluster.items("/apis/k6.io/v1alpha1/privateloadzones") for job in zone_jobs(zone)
-    )
+    jobs += (job for addon in ADDONS for job in addon.simulation.on_demand(cluster))
     paths = []
     for job in jobs:
         collection = f"/apis/batch/v1/namespaces/{namespace_of(job)}/jobs"
@@ -87,7 +85,7 @@ def up(plan: Plan, file: Path, before_building: Callable[[], None]) -> None:
         )
     sandbox.stop()
     tools = install(before_building)
-    with sandbox.running(nodes_for(plan), tolerate_devices=tolerates_devices(plan), keep=True):
+    with sandbox.running(nodes_for(plan), tolerate_devices=plan.context.cloud.tolerates_devices, keep=True):
         workspace = for_shell(plan, file, sandbox, tool_env(sandbox, *tools))
         (sandbox.folder / _SHELL).write_text(
             json.dumps({"folder": str(workspace.folder), "env": workspace.env})
@@ -110,11 +108,12 @@ def shell_commands() -> str:
         raise SandboxError("no sandbox is up for this folder. Start one with `hardpoint sandbox up`.")
     shell = json.loads((sandbox.folder / _SHELL).read_text())
     lines = [
-        f"export {key}={shlex.quote(value)}" + ':"$PATH"' * (key == "PATH")
+        f"export {key}={shlex.quote(value)}" + (':"$PATH"' if key == "PATH" else "")
         for key, value in shell["env"].items()
     ]
-    moves = [f"cd {shlex.quote(shell['folder'])}"] * (Path(shell["folder"]) != Path.cwd())
-    return "\n".join((*lines, *moves))
+    if Path(shell["folder"]) != Path.cwd():
+        lines.append(f"cd {shlex.quote(shell['folder'])}")
+    return "\n".join(lines)
 
 
 def down() -> None:

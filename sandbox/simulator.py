@@ -5,22 +5,15 @@ import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from ..kube.objects import Json, dig, digest, merged, name_of, namespace_of
+from ..kube.objects import Json, dig, digest, labels_of, merged, name_of, path_of
 from ..live.client import Cluster, ClusterError
-from ..live.nodes import labels_of
-from ..plan.operators import gpu_operator, mnnvl
-from .hardware import Hardware
+from ..plan.addons import ADDONS
+from ..plan.model.kinds import Peers
+from ..plan.model.simulation import SimulatedHardware, SimulatedNode, SimulatedOperator
 from .kubelet import status_of
-from .operators import OPERATORS, Operator, are_settled, children_of
-from .plugins import Settings, advertised, channel_slice
+from .operators import are_settled
 
 _NOT_READY = "node.kubernetes.io/not-ready"
-
-
-def path_of(obj: Json, plural: str | None = None) -> str:
-    root = "apis" if "/" in obj["apiVersion"] else "api"
-    scope = f"namespaces/{namespace_of(obj)}/" if "namespace" in obj["metadata"] else ""
-    return f"/{root}/{obj['apiVersion']}/{scope}{plural or obj['kind'].lower() + 's'}/{name_of(obj)}"
 
 
 class Simulator:
@@ -56,11 +49,12 @@ class Simulator:
 
         resources = {
             operator: self._cluster.items(f"/apis/{operator.api}/{operator.plural}")
-            for operator in OPERATORS
+            for addon in ADDONS
+            for operator in addon.simulation.operators
             if any(re.match(operator.pod, name_of(pod)) for pod in running)
         }
         peers = {operator.kind: found[0] for operator, found in resources.items() if found}
-        wanted = self._advertise(nodes, running, self._settings(peers))
+        wanted = self._advertise(nodes, running, peers)
         for operator, found in resources.items():
             for obj in (obj for obj in found if "deletionTimestamp" not in obj["metadata"]):
                 wanted += self._operate(operator, obj, peers)
@@ -95,25 +89,23 @@ class Simulator:
                 "DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
             )
         elif node and pod["status"].get("phase") == "Pending":
-            self._cluster.send("PATCH", f"{path}/status", {"status": status_of(pod, Hardware.of(node))})
+            self._cluster.send(
+                "PATCH", f"{path}/status", {"status": status_of(pod, SimulatedHardware.of(node))}
+            )
 
-    def _settings(self, peers: Mapping[str, Json]) -> Settings:
-        policy = dig(peers.get("ClusterPolicy"), "spec", default={})
-        name = dig(policy, "devicePlugin", "config", "name")
-        sharing = (
-            self._cluster.get(f"/api/v1/namespaces/{gpu_operator.NAMESPACE}/configmaps/{name}")
-            if name
-            else None
-        )
-        return Settings(policy, dig(sharing, "data", default={}), peers.get("KubeVirt", {}))
-
-    def _advertise(self, nodes: Mapping[str, Json], running: Sequence[Json], settings: Settings) -> list[str]:
+    def _advertise(self, nodes: Mapping[str, Json], running: Sequence[Json], peers: Peers) -> list[str]:
         """Returns the paths of the ResourceSlices that should exist."""
-        slices, by_node = [], dict[str, list[Json]]()
+        slices: list[str] = []
+        daemons: dict[str, dict[str, Json]] = {name: {} for name in nodes}
         for pod in running:
-            by_node.setdefault(pod["spec"]["nodeName"], []).append(pod)
+            owners = (
+                o["name"] for o in pod["metadata"].get("ownerReferences", ()) if o["kind"] == "DaemonSet"
+            )
+            daemons.get(pod["spec"]["nodeName"], {}).update(dict.fromkeys(owners, pod))
         for name, node in nodes.items():
-            labels, devices, channel = advertised(node, by_node.get(name, ()), settings)
+            seen = SimulatedNode(name, SimulatedHardware.of(node), labels_of(node), daemons[name])
+            gains = [addon.simulation.advertise(seen, peers, self._cluster) for addon in ADDONS]
+            labels, devices = merged(*(g.labels for g in gains)), merged(*(g.devices for g in gains))
             had_labels, had_devices = self._granted.get(name, (set(), set()))
             label_changes = _changes(labels_of(node), labels, had_labels)
             device_changes = _changes(
@@ -142,11 +134,10 @@ class Simulator:
                         f"/api/v1/nodes/{name}/status",
                         {"status": {"capacity": device_changes, "allocatable": device_changes}},
                     )
-            if channel:
-                slices.append(self._ensure(channel_slice(node, mnnvl.DRIVER)))
+            slices += (self._ensure(obj) for gain in gains for obj in gain.slices)
         return slices
 
-    def _operate(self, operator: Operator, obj: Json, peers: Mapping[str, Json]) -> list[str]:
+    def _operate(self, operator: SimulatedOperator, obj: Json, peers: Mapping[str, Json]) -> list[str]:
         """Returns the paths of what `obj` stands for."""
         owner = {
             "apiVersion": operator.api,
@@ -156,7 +147,7 @@ class Simulator:
         }
         paths = [
             self._ensure(merged(child, {"metadata": {"ownerReferences": [owner]}}))
-            for child in children_of(obj, peers)
+            for child in operator.make(obj, peers)
         ]
         if operator.status:
             children = [self._cluster.get(path) for path in paths]

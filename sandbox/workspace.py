@@ -88,7 +88,7 @@ def tool_env(sandbox: Sandbox, *tools: Path) -> dict[str, str]:
 
 def rewritten(plan: Plan, sandbox: Sandbox, env: Mapping[str, str]) -> Workspace:
     """A project of its own for the stack as the sandbox runs it. Secrets are replaced by dummies."""
-    workspace, stack = Workspace(sandbox.folder / "project", env), plan.site.slug
+    workspace, stack = Workspace(sandbox.folder / "project", env), plan.context.slug
     project = {
         "name": NAMESPACE,
         "runtime": "python",
@@ -102,7 +102,7 @@ def rewritten(plan: Plan, sandbox: Sandbox, env: Mapping[str, str]) -> Workspace
         yaml.dump({"encryptionsalt": SALT, "config": config}, Dumper=_Quoting, sort_keys=False)
     )
     workspace.quietly("stack", "init", stack)
-    for key in sorted(plan.site.source.secrets):
+    for key in sorted(plan.context.source.secrets):
         workspace.quietly("config", "set", "--secret", f"{NAMESPACE}:{key}", "{}")
     return workspace
 
@@ -110,9 +110,9 @@ def rewritten(plan: Plan, sandbox: Sandbox, env: Mapping[str, str]) -> Workspace
 def for_shell(plan: Plan, file: Path, sandbox: Sandbox, env: Mapping[str, str]) -> Workspace:
     """The user's own project if its stack describes the sandbox, so that edits count; else a copy."""
     folder = file.parent.absolute()
-    is_project = (folder / "Pulumi.yaml").is_file() and file.name == f"Pulumi.{plan.site.source.name}.yaml"
+    is_project = (folder / "Pulumi.yaml").is_file() and file.name == f"Pulumi.{plan.context.source.name}.yaml"
     if not (is_project and runs_as_written(plan) and SALT.encode() in file.read_bytes()):
         return rewritten(plan, sandbox, env)
     workspace = Workspace(folder, env)
-    workspace.quietly("stack", "init", plan.site.source.name)
+    workspace.quietly("stack", "init", plan.context.source.name)
     return workspace

@@ -9,7 +9,7 @@ from .fields import FilePath, Model, Tree, Version, one_of
 Mode = Literal["managed", "external", "disabled"]
 
 
-class Addon(Model):
+class AddonSettings(Model):
     mode: Annotated[Mode, one_of(Mode)] = Field(
         default="managed",
         description="With `external`, someone else installs it and the proof still counts it.",
@@ -20,5 +20,5 @@ class Addon(Model):
     )
 
 
-class ChartAddon(Addon):
+class ChartSettings(AddonSettings):
     values: Tree = Field(default={}, description="Helm values, merged over Hardpoint's before the proof.")

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from .addon import Addon
+from .addon import AddonSettings
 from .fields import Model, Text, Word, matching
 from .workload import BaseWorkload, Platforms, Schedule
 
 
-class Feast(Addon):
+class Feast(AddonSettings):
     """The Feast operator."""
 
 

@@ -1,34 +1,13 @@
-"""`addons.gpuOperator`, and the one definition of its variants."""
+"""`addons.gpuOperator`."""
 
-from typing import Annotated, Literal, NamedTuple
+from typing import Annotated, Literal
 
-from pydantic import BeforeValidator, Field, WithJsonSchema
+from pydantic import Field
 
-from .addon import ChartAddon
-from .fields import Many, Model, ObjectName, Version, Word, choose, one_of
+from .addon import ChartSettings
+from .fields import Many, Model, ObjectName, Version, Word, one_of
+from .variants import CONTAINER, PASSTHROUGH, VARIANTS, VGPU, GpuVariant
 
-
-class Variant(NamedTuple):
-    name: str
-    purpose: str
-    workload: str
-    """NVIDIA's name for it, in the node label `nvidia.com/gpu.workload.config`."""
-
-    @property
-    def for_vms(self) -> bool:
-        return self.workload.startswith("vm-")
-
-
-PASSTHROUGH = Variant("default", "passes whole GPUs to VMs", "vm-passthrough")
-VGPU = Variant("vgpu", "shares GPUs among VMs", "vm-vgpu")
-CONTAINER = Variant("container", "gives GPUs to pods", "container")
-VARIANTS = {variant.name: variant for variant in (PASSTHROUGH, VGPU, CONTAINER)}
-
-GpuVariant = Annotated[
-    str,
-    BeforeValidator(lambda value: choose(value, tuple(VARIANTS))),
-    WithJsonSchema({"enum": list(VARIANTS)}),
-]
 DriverOwner = Literal["operator", "host"]
 MigStrategy = Literal["single", "mixed"]
 
@@ -52,7 +31,7 @@ class VgpuDeviceManager(Model):
     enabled: bool = Field(default=False, description="Let it create each pool's `vgpuProfile`.")
 
 
-class GpuOperator(ChartAddon):
+class GpuOperator(ChartSettings):
     """The NVIDIA GPU Operator, for pools with NVIDIA GPUs."""
 
     variant: GpuVariant | None = Field(

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from .addon import ChartAddon
+from .addon import ChartSettings
 from .fields import SORTED, Many, Model, Name, Positive, Whole
 from .workload import BaseWorkload, Container
 
@@ -20,7 +20,7 @@ MnnvlGroup = Annotated[Name, BeforeValidator(_group), WithJsonSchema({"type": ["
 _INHERITED = "`true`, `false` or an NVLink group's name. Left out, it is inherited."
 
 
-class Grove(ChartAddon):
+class Grove(ChartSettings):
     """Grove, the operator behind `podCliqueSet` workloads."""
 
 

@@ -2,11 +2,11 @@
 
 from pydantic import Field
 
-from .addon import Addon
+from .addon import AddonSettings
 from .fields import Positive, UnixId, Word
 
 
-class Hyperlight(Addon):
+class Hyperlight(AddonSettings):
     """The Hyperlight device plugin, for pools with a `hypervisor`."""
 
     image: Word | None = Field(default=None, description="Your own build of the one-DaemonSet plugin.")

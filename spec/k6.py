@@ -4,12 +4,12 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from .addon import ChartAddon
+from .addon import ChartSettings
 from .fields import FilePath, ObjectName, Positive, Resources, Text, Word, invalid
 from .workload import BaseWorkload, Env, Platforms
 
 
-class K6(ChartAddon):
+class K6(ChartSettings):
     """The k6 operator."""
 
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from .addon import Addon
+from .addon import AddonSettings
 from .fields import Bytes, LabelKey, Many, Model, Positive, Text, Whole, Word
 from .pools import PciId
 from .workload import BaseWorkload, Platforms
@@ -55,7 +55,7 @@ class MediatedDevicesConfiguration(Model):
     )
 
 
-class KubeVirt(Addon):
+class KubeVirt(AddonSettings):
     """KubeVirt, for pools that run VMs."""
 
     permitted_host_devices: PermittedHostDevices = Field(

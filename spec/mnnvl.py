@@ -1,7 +1,7 @@
 """`addons.mnnvl`."""
 
-from .addon import ChartAddon
+from .addon import ChartSettings
 
 
-class Mnnvl(ChartAddon):
+class Mnnvl(ChartSettings):
     """NVIDIA's DRA driver, which serves multi-node NVLink channels."""

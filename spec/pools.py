@@ -26,7 +26,7 @@ from .fields import (
     matching,
     one_of,
 )
-from .gpu_operator import GpuVariant
+from .variants import GpuVariant
 
 ArchName = Literal["amd64", "arm64"]
 AS_GO_NAMES_IT = BeforeValidator(lambda name: {"x86_64": "amd64", "aarch64": "arm64"}.get(str(name), name))

@@ -37,6 +37,10 @@ class StackFile:
     findings: tuple[Finding, ...] = ()
     entries: Mapping[str, Entry] = field(default_factory=dict, repr=False)
 
+    def file(self, path: str) -> Path:
+        """A path as the stack gives it."""
+        return self.folder / (Path(path).expanduser() if path.startswith("~/") else path)
+
     def located(self, findings: Iterable[Finding]) -> list[Finding]:
         return [_located(finding, self.entries, None) for finding in findings]
 

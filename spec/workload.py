@@ -29,7 +29,7 @@ from .fields import (
 )
 from .pools import AS_GO_NAMES_IT, Hypervisor
 
-Operator = Literal["Equal", "Exists"]
+TolerationOperator = Literal["Equal", "Exists"]
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 PlatformName = Literal["amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64"]
 Platforms = Many[
@@ -81,7 +81,7 @@ class Toleration(Model):
     key: LabelKey | Literal[""] = Field(
         default="", description="The taint's key. Empty, with `Exists`, means any."
     )
-    operator: Annotated[Operator, one_of(Operator)] = Field(
+    operator: Annotated[TolerationOperator, one_of(TolerationOperator)] = Field(
         default="Equal", description="`Exists` ignores the value."
     )
     value: LabelValue = Field(default="", description="The taint's value.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pulumi
 
@@ -11,10 +11,9 @@ from ..components.args import ClusterAccess, Proved
 from ..components.declared import sdk_version
 from ..components.namespaces import Namespaces
 from ..plan import Plan
-from ..plan.bundle import Bundle, submitted
 from ..plan.changes.record import Record
-from ..plan.secrets import Secret
-from ..spec import AksCluster
+from ..plan.model.bundle import Bundle, submitted
+from ..plan.model.secrets import Secret
 from ..spec.reader import NAMESPACE
 from .guards import RECORD, attempt_note
 
@@ -29,18 +28,17 @@ class Deployed:
     outputs: Mapping[str, Any]
 
 
-def wire(plan: Plan, record: Record) -> Deployed:
-    cluster = plan.site.stack.cluster
-    declared: dict[str, Any] = {}
-    outputs: dict[str, Any] = {"pools": plan.pool_outputs()}
-    if isinstance(cluster, AksCluster):
-        access = _azure(plan, cluster, declared, outputs)
-    else:
-        access = ClusterAccess(
-            context=cluster.context,
-            kubeconfig=cluster.kubeconfig,
-            identifier=record.cluster_uid or cluster.context,
-        )
+class Connection(NamedTuple):
+    """How the cluster is reached, and what was declared to make it."""
+
+    access: ClusterAccess
+    components: Mapping[str, Any] = {}
+    outputs: Mapping[str, Any] = {}
+
+
+def wire(plan: Plan, record: Record, connection: Connection) -> Deployed:
+    access, declared = connection.access, dict(connection.components)
+    outputs = {"pools": plan.pool_outputs(), **connection.outputs}
     # The SDK's Provider class would copy $KUBECONFIG into the state, where it differs for each colleague.
     settings = {
         "context": access.context,
@@ -58,7 +56,7 @@ def wire(plan: Plan, record: Record) -> Deployed:
     attempt = pulumi.CustomResource(note.type, "last-attempt", dict(note.inputs), opts)
 
     secrets: dict[Secret | str, Any] = {
-        Secret(key): pulumi.Config(NAMESPACE).require_secret(key) for key in plan.site.source.secrets
+        Secret(key): pulumi.Config(NAMESPACE).require_secret(key) for key in plan.context.source.secrets
     }
     for bundle in plan.bundles:
         if bundle.resources and bundle.name not in declared:
@@ -73,25 +71,3 @@ def wire(plan: Plan, record: Record) -> Deployed:
 
 def _component(bundle: Bundle) -> Callable[..., Any]:
     return Namespaces if bundle.component == Namespaces.__name__ else getattr(components, bundle.component)
-
-
-def _azure(
-    plan: Plan, settings: AksCluster, declared: dict[str, Any], outputs: dict[str, Any]
-) -> ClusterAccess:
-    cluster = declared["cluster"] = components.AksCluster("cluster", plan)
-    outputs |= {
-        "clusterName": cluster.name,
-        "resourceGroup": cluster.resource_group,
-        "oidcIssuerUrl": cluster.oidc_issuer_url,
-        "kubeconfig": cluster.kubeconfig,
-    }
-    if settings.registry:
-        args = components.AksRegistryArgs(
-            registry=settings.registry,
-            cluster=settings,
-            resource_group=cluster.resource_group,
-            kubelet_object_id=cluster.kubelet_object_id,
-        )
-        declared["registry"] = components.AksRegistry("registry", args)
-        outputs["registry"] = declared["registry"].login_server
-    return cluster.access

@@ -5,6 +5,8 @@ import importlib
 import re
 import sys
 import tomllib
+from collections import Counter
+from graphlib import TopologicalSorter
 
 import pytest
 
@@ -31,22 +33,98 @@ SOURCES = {
 }
 
 
-def imported_packages(file, tree):
+PARTICULAR = {
+    "plan/addons/feast": "feast",
+    "plan/addons/gpu_operator": "gpu.?operator",
+    "plan/addons/grove": "grove",
+    "plan/addons/hyperlight": "hyperlight",
+    "plan/addons/k6": "k6",
+    "plan/addons/kubevirt": "kubevirt",
+    "plan/addons/mnnvl": "mnnvl",
+    "plan/clouds/aks": r"\baks\b|akscluster|azure",
+    "plan/clouds/existing": "existingcluster",
+}
+GENERIC = (
+    *("kube/", "placement/", "sandbox/"),
+    *(f"plan/{room}/" for room in ("changes", "model", "pools", "proof", "workloads")),
+    *(f"plan/{name}.py" for name in ("installation", "planner", "resolve", "result")),
+    *(
+        f"live/{name}.py"
+        for name in ("client", "marks", "nodes", "owners", "readiness", "survey", "taints", "verify")
+    ),
+    *(f"stacks/{name}.py" for name in ("config", "guards", "program", "wiring")),
+)
+
+
+def imports(file):
+    """Each module or name that `file` imports: as a path if it is ours."""
     home = file.relative_to(ROOT).parts[:-1]
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import | ast.ImportFrom):
-            level, module = getattr(node, "level", 0), getattr(node, "module", None)
-            for name in [module] if module else [alias.name for alias in node.names]:
-                if level > len(home):
-                    yield name.partition(".")[0]
-                elif not level and name.startswith("pulumi"):
-                    yield "pulumi"
+    for node in ast.walk(SOURCES[file]):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom) and node.level:
+            module = (*home[: len(home) + 1 - node.level], *(node.module.split(".") if node.module else ()))
+            yield from ("/".join(("", *module, alias.name)) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield node.module
 
 
 def test_each_package_imports_only_those_below_it():
-    for file, tree in SOURCES.items():
+    for file in SOURCES:
         package = file.relative_to(ROOT).parts[0]
-        assert set(imported_packages(file, tree)) <= MAY_IMPORT[package] | {"__version__"}, file
+        used = {name.split("/")[1] for name in imports(file) if name.startswith("/")}
+        used |= {"pulumi" for name in imports(file) if name.startswith("pulumi")}
+        assert used <= MAY_IMPORT[package] | {package, "__version__"}, file
+
+
+def test_there_is_no_cycle_between_the_rooms_of_the_plan():
+    def room(path):
+        return "/".join(path.removesuffix(".py").split("/")[:2]) if path.startswith("plan/") else None
+
+    graph = {}
+    for file in SOURCES:
+        if own := room(str(file.relative_to(ROOT))):
+            graph.setdefault(own, set()).update({room(name[1:]) for name in imports(file)} - {None, own})
+    assert graph["plan/model"] == set()
+    TopologicalSorter(graph).prepare()
+
+
+@pytest.mark.parametrize("folder", PARTICULAR)
+def test_only_its_list_imports_an_add_on_or_cloud(folder):
+    """A cloud's own components, and its own part of the program, count as part of it."""
+    section, _, name = folder.rpartition("/")
+    own = (f"{folder}/", f"{section}/__init__.py", f"components/{name}_", f"stacks/clouds/{name}.py")
+    importers = {
+        str(file.relative_to(ROOT))
+        for file in SOURCES
+        if any(f"{module}/".startswith(f"/{folder}/") for module in imports(file))
+    }
+    assert importers and [file for file in importers if not file.startswith(own)] == []
+
+
+def test_every_add_on_and_cloud_is_held_to_those_rules():
+    assert PARTICULAR.keys() == {
+        str(file.parent.relative_to(ROOT)) for file in ROOT.glob("plan/*/*/__init__.py")
+    }
+
+
+def test_no_generic_file_names_an_add_on_or_cloud():
+    names = re.compile("|".join(PARTICULAR.values()), re.I)
+    generic = [file for file in SOURCES if str(file.relative_to(ROOT)).startswith(GENERIC)]
+    # Kubernetes' own volume sources have these names.
+    texts = {file: re.sub("azure(Disk|File)", "", file.read_text()) for file in generic}
+    assert {str(file): found[0] for file, text in texts.items() if (found := names.search(text))} == {}
+
+
+def test_a_class_name_has_one_meaning():
+    """The released settings and components share their names, and keep them."""
+    counts = Counter(
+        node.name for tree in SOURCES.values() for node in tree.body if isinstance(node, ast.ClassDef)
+    )
+    public = set(importlib.import_module("hardpoint.spec").__all__) & set(
+        importlib.import_module("hardpoint.components").__all__
+    )
+    assert {name for name, count in counts.items() if count > 1} == public
 
 
 def test_every_package_is_shipped():

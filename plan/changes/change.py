@@ -10,19 +10,6 @@ from ...kube.objects import digest
 from ...spec.findings import Finding, error, listed, warning
 from .record import Record
 
-# The stack keys behind Azure's names for fixed fields, where the two differ.
-_STACK_KEYS = {
-    "osSKU": "osSku",
-    "osDiskSizeGB": "osDiskSizeGb",
-    "availabilityZones": "zones",
-    "enableEncryptionAtHost": "encryptionAtHost",
-    "vnetSubnetID": "subnetId",
-    "workloadRuntime": "hypervisor",
-    "gpuProfile": "the GPU driver",
-    "scaleSetPriority": "spot",
-    "scaleSetEvictionPolicy": "evictionPolicy",
-}
-
 
 class Impact(IntEnum):
     IMPOSSIBLE = 0
@@ -75,10 +62,10 @@ def destructive(old: Record, kind: str, path: str, transition: Any, summary: str
     )
 
 
-def changed_fields(old: Mapping[str, Any], new: Mapping[str, Any]) -> list[str]:
+def changed_fields(old: Mapping[str, Any], new: Mapping[str, Any], names: Mapping[str, str]) -> list[str]:
     keys = sorted(key for key in old.keys() | new.keys() if old.get(key) != new.get(key))
     return [
-        f"{_STACK_KEYS.get(key, key)} changes from {old.get(key, 'unset')} to {new.get(key, 'unset')}"
+        f"{names.get(key, key)} changes from {old.get(key, 'unset')} to {new.get(key, 'unset')}"
         for key in keys
     ]
 

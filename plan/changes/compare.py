@@ -1,10 +1,12 @@
 """What a change does to a deployed stack: what cannot work, what destroys, and what merely moves."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...spec.findings import listed
-from ..addons import ADDONS
+from ..model.addon import Addon
+from ..model.cloud import Cloud
+from ..model.context import PlanContext
 from ..result import Plan
 from .change import Change, Impact, changed_fields, destructive, upgrade
 from .differences import differences
@@ -15,20 +17,20 @@ from .workloads import workload_changes
 
 def changes_from(base: Plan, plan: Plan) -> list[Change]:
     """With both plans in hand, every difference in what is submitted is told too."""
-    judged = changes_between(record_of(base), record_of(plan))
+    judged = changes_between(record_of(base), record_of(plan), plan.context)
     return [*judged, *differences(base, plan, told={change.path for change in judged})]
 
 
-def changes_between(old: Record, new: Record) -> list[Change]:
+def changes_between(old: Record, new: Record, context: PlanContext) -> list[Change]:
     """The worst first."""
-    if replaced := _cluster_replacement(old, new):
+    if replaced := _cluster_replacement(old, new, context.cloud):
         return [replaced]
     found = [
         *upgrade("cluster.kubernetesVersion", "the control plane", old.version, new.version, skips=False)
     ]
     for name in sorted(old.pools.keys() | new.pools.keys()):
-        found += pool_changes(old, name, old.pools.get(name), new.pools.get(name))
-    found += [*node_moves(old, new), *_addon_changes(old, new), *workload_changes(old, new)]
+        found += pool_changes(context, old, name, old.pools.get(name), new.pools.get(name))
+    found += [*node_moves(old, new), *_addon_changes(old, new, context.addons), *workload_changes(old, new)]
     if old.registry and old.registry != new.registry:
         summary = f"the registry {old.registry} is deleted, with its images"
         found.append(
@@ -37,8 +39,8 @@ def changes_between(old: Record, new: Record) -> list[Change]:
     return sorted(found, key=lambda change: change.impact)
 
 
-def _cluster_replacement(old: Record, new: Record) -> Change | None:
-    differences = changed_fields(old.cluster, new.cluster)
+def _cluster_replacement(old: Record, new: Record, cloud: Cloud) -> Change | None:
+    differences = changed_fields(old.cluster, new.cluster, cloud.key_names)
     transition: list[Any] = [old.cluster, new.cluster]
     if old.cluster_uid and old.cluster_uid == new.cluster_uid:
         return None
@@ -51,12 +53,12 @@ def _cluster_replacement(old: Record, new: Record) -> Change | None:
         return None
     summary = f"this replaces the cluster, with everything on it: {listed(differences)}"
     advice = "prefer a new stack, and move the workloads over"
-    if old.cluster["kind"] == "aks":
-        advice += "; to go ahead, follow the runbook, which starts with protect: false"
+    if cloud.replacement and old.cluster["kind"] == new.cluster["kind"]:
+        advice += f"; {cloud.replacement}"
     return destructive(old, "replace-cluster", "cluster", transition, summary, advice)
 
 
-def _addon_changes(old: Record, new: Record) -> Iterator[Change]:
+def _addon_changes(old: Record, new: Record, addons: Sequence[Addon]) -> Iterator[Change]:
     for key in sorted(old.addons.keys() | new.addons.keys()):
         path, before, after = f"addons.{key}", old.addons.get(key), new.addons.get(key)
         if before != "managed" and after == "managed":
@@ -65,11 +67,11 @@ def _addon_changes(old: Record, new: Record) -> Iterator[Change]:
             summary = f"{key} is uninstalled" + (
                 ": external does not hand it over" if after == "external" else ""
             )
-            if lost := next((addon.removal for addon in ADDONS if addon.key == key), None):
+            if lost := next((addon.removal for addon in addons if addon.key == key), None):
                 summary += f", and with it {lost}"
                 yield destructive(old, f"remove-{key}", path, after, summary, "delete or export them")
             elif (
-                key == "gpuOperator"
+                any(addon.holds_vm_gpus for addon in addons if addon.key == key)
                 and after == "external"
                 and any(pool.vm_gpus for pool in old.pools.values())
             ):

@@ -8,9 +8,9 @@ from typing import Any
 
 from ...kube.objects import Json
 from ...spec.findings import listed
-from ..bundle import Resource
+from ..model.bundle import Resource
+from ..model.secrets import MASK, concealed
 from ..result import Plan
-from ..secrets import MASK, concealed
 from .change import Change, Impact
 
 _LONGEST_VALUE = 60
@@ -40,9 +40,9 @@ def differences(old: Plan, new: Plan, told: Collection[str]) -> Iterator[Change]
             yield Change(Impact.ROUTINE, path, f"{name}: {listed(edits, 10)}")
         elif was_in != subject and {was_in, subject} <= staying:
             yield Change(Impact.ROUTINE, path, f"{name} moves here from {was_in}")
-    old_keys, new_keys = old.site.source.entries, new.site.source.entries
+    old_keys, new_keys = old.context.source.entries, new.context.source.entries
     for secret in sorted(
-        old.site.source.secrets & new.site.source.secrets & old_keys.keys() & new_keys.keys()
+        old.context.source.secrets & new.context.source.secrets & old_keys.keys() & new_keys.keys()
     ):
         if old_keys[secret].value != new_keys[secret].value:
             yield Change(Impact.ROUTINE, secret, f"the secret {secret} is set anew")
@@ -50,7 +50,7 @@ def differences(old: Plan, new: Plan, told: Collection[str]) -> Iterator[Change]
 
 def _submitted(plan: Plan) -> dict[tuple[str, str], tuple[str, Json]]:
     """By resource: its subject, and its inputs with Pulumi's options for it."""
-    folder = f"{plan.site.source.folder.absolute()}/"
+    folder = f"{plan.context.source.folder.absolute()}/"
 
     def portable(value: Any) -> Any:
         # The base is a checkout in another folder.

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ...kube.objects import Json, dig, digest, group_kind, name_of
 from ...spec.findings import listed
-from ..labels import REVISION
+from ..model.labels import REVISION
 
 # The fields of `spec` for which Pulumi deletes an object and makes it anew.
 # Source: pulumi/pulumi-kubernetes, `provider/pkg/provider/diff.go`.
@@ -127,9 +127,9 @@ def _holds(obj: Json) -> str:
             return _named("claims", dig(spec, "volumeClaimTemplates")) if goes else ""
         case ("", "PersistentVolume"):
             return "its data" if dig(spec, "persistentVolumeReclaimPolicy") == "Delete" else ""
-        case ("kubevirt.io", "VirtualMachine"):
+        case (_, "VirtualMachine"):
             return _named("disks", dig(spec, "dataVolumeTemplates"))
-        case ("pool.kubevirt.io", "VirtualMachinePool"):
+        case (_, "VirtualMachinePool"):
             return _named("VMs' disks", dig(spec, "virtualMachineTemplate", "spec", "dataVolumeTemplates"))
         case ("postgresql.cnpg.io", "Cluster"):
             return "its databases"

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 from ...kube.names import version_of
 from ...spec.findings import listed
+from ..model.context import PlanContext
 from .change import Change, Impact, changed_fields, destructive, upgrade
 from .record import PoolRecord, Record
 
 
 def pool_changes(
-    deployed: Record, name: str, old: PoolRecord | None, new: PoolRecord | None
+    context: PlanContext, deployed: Record, name: str, old: PoolRecord | None, new: PoolRecord | None
 ) -> Iterator[Change]:
     path = f"pools.{name}"
     if old is None:
@@ -45,13 +46,14 @@ def pool_changes(
         yield destructive(
             deployed, "evict-vms", f"{path}.taints", evicting, summary, "stop its VMs, or use NoSchedule"
         )
-    differences = listed(changed_fields(old.fixed, new.fixed))
+    differences = listed(changed_fields(old.fixed, new.fixed, context.cloud.key_names))
     if differences and old.inline:
         advice = "undo it, and add a second pool with role: system and the new settings"
         yield Change(
             Impact.IMPOSSIBLE,
             path,
-            f"the system pool {name} cannot be rotated: {differences}, and Azure fixes that at creation",
+            f"the system pool {name} cannot be rotated: {differences}, "
+            f"and {context.cloud.vendor} fixes that at creation",
             advice,
         )
     elif differences:
@@ -79,10 +81,12 @@ def pool_changes(
         yield Change(
             Impact.ROUTINE, path, f"the pool {name} goes from at most {old.most} nodes to {new.most}"
         )
-    yield from _device_changes(deployed, name, old, new)
+    yield from _device_changes(context, deployed, name, old, new)
 
 
-def _device_changes(deployed: Record, name: str, old: PoolRecord, new: PoolRecord) -> Iterator[Change]:
+def _device_changes(
+    context: PlanContext, deployed: Record, name: str, old: PoolRecord, new: PoolRecord
+) -> Iterator[Change]:
     path = f"pools.{name}"
     if taken := [device for device in old.vm_gpus if device not in new.vm_gpus]:
         how = (
@@ -104,7 +108,7 @@ def _device_changes(deployed: Record, name: str, old: PoolRecord, new: PoolRecor
         for device, count in old.devices.items()
         if new.devices.get(device, 0) < count and device not in taken
     ]
-    if fewer := [device for device in fewer if "kubevirt.io/" not in device]:
+    if fewer := [device for device in fewer if not context.is_plumbing(device)]:
         amounts = (
             f"{device} ({old.devices[device]} to {new.devices.get(device, 0)} a node)" for device in fewer
         )
@@ -139,7 +143,7 @@ def node_moves(old: Record, new: Record) -> Iterator[Change]:
         if stranded:
             summary = (
                 f"{listed(stranded)} leaves the pool {name}, "
-                f"which takes {listed(before.vm_gpus) or 'KubeVirt'} from the VMs there"
+                f"which takes {listed(before.vm_gpus) or 'the hypervisor'} from the VMs there"
             )
             yield destructive(old, "move-vm-nodes", path, stranded, summary, "move or stop those VMs")
         elif left:

@@ -8,18 +8,12 @@ from typing import Any, Self
 
 from ...kube.objects import dig, name_of
 from ...kube.quantity import UNIT
-from ...spec import ExistingCluster
 from ...spec.findings import Refused, error
-from ..addons import ADDONS, named_settings
-from ..aks.cluster import fixed_settings
-from ..aks.pools import fixed_fields, inline_pool
-from ..aks.quota import quota_family
-from ..bundle import Bundle, identity
-from ..host_devices import permits, vm_device
-from ..namespaces import NAMESPACES
-from ..readiness import revision_of
+from ..model.bundle import Bundle, Owner, OwnerKind, identity
+from ..model.pool import ResolvedPool
+from ..pools.readiness import revision_of
 from ..result import Plan
-from ..shapes import Shape
+from ..workloads.namespaces import NAMESPACES
 from .objects import ObjectRecord, Part
 
 FORMAT = 2
@@ -109,36 +103,27 @@ def _migrated(stored: Any) -> Any:
 
 
 def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
-    site, stack = plan.site, plan.site.stack
-    own = (
-        {"context": stack.cluster.context}
-        if isinstance(stack.cluster, ExistingCluster)
-        else fixed_settings(site)
-    )
-    registry = None if isinstance(stack.cluster, ExistingCluster) else stack.cluster.registry
-    bundles = {bundle.subject: bundle for bundle in plan.bundles}
-    reached: dict[str, set[str]] = {}
-    for landing in plan.proof.landings:
-        reached.setdefault(landing.demand.subject, set()).update(landing.pools)
+    context, stack = plan.context, plan.context.stack
+    bundles = {bundle.owner: bundle for bundle in plan.bundles}
     return Record(
-        cluster={"kind": stack.cluster.kind, **own},
+        cluster={"kind": stack.cluster.kind, **context.cloud.identity(context)},
         cluster_uid=cluster_uid,
-        registry=registry.name if registry and not registry.resource_group else None,
+        registry=context.cloud.registry,
         version=stack.cluster.kubernetes_version,
-        pools={name: _pool(plan, pool) for name, pool in site.pools.items()},
+        pools={name: _pool(plan, pool) for name, pool in context.pools.items()},
         addons={
-            addon.key: settings.mode if (settings := named_settings(site, addon)) else "managed"
-            for addon in ADDONS
-            if f"addons.{addon.key}" in bundles
+            addon.key: settings.mode if (settings := addon.settings(stack)) else "managed"
+            for addon in context.addons
+            if Owner(OwnerKind.ADDON, addon.key) in bundles
         },
         workloads={
             name: WorkloadRecord(
                 kind=workload.kind,
-                pools=sorted(reached.get(subject, ())),
-                objects=_objects(bundles.get(subject)),
+                pools=plan.proof.pools_reached.get(owner, []),
+                objects=_objects(bundles.get(owner)),
             )
             for name, workload in stack.workloads.items()
-            for subject in [f"workloads.{name}"]
+            for owner in [Owner(OwnerKind.WORKLOAD, name)]
         },
         namespaces=tuple(
             name_of(obj)
@@ -151,16 +136,14 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
     )
 
 
-def _pool(plan: Plan, pool: Shape) -> PoolRecord:
-    site, devices, capacity = plan.site, plan.supply.devices(pool.name), plan.proof.capacity
+def _pool(plan: Plan, pool: ResolvedPool) -> PoolRecord:
+    context, devices, capacity = plan.context, plan.inventory.devices(pool.name), plan.proof.verdict
     for_vms = bool(pool.variant and pool.variant.for_vms)
     taken, nodes = capacity.requested[pool.name], capacity.nodes_needed[pool.name]
-    tested = site.stack.smoke_tests and not for_vms and nodes == pool.most
+    tested = context.stack.smoke_tests and not for_vms and nodes == pool.most
     return PoolRecord(
         version=pool.version,
-        fixed=fixed_fields(site, pool) if site.on_aks else {},
-        inline=site.on_aks and pool is inline_pool(site),
-        quota_family=quota_family(pool) if site.on_aks else None,
+        **context.cloud.pool_identity(context, pool)._asdict(),
         cpus=pool.hardware.cpu // UNIT,
         most=pool.most,
         nodes=pool.spec.nodes,
@@ -168,10 +151,12 @@ def _pool(plan: Plan, pool: Shape) -> PoolRecord:
         vms=pool.runs_vms and pool.most > 0,
         evicting=[str(taint) for taint in pool.taints if taint.effect == "NoExecute"],
         vm_gpus=[
-            name for name in devices if pool.most and name == vm_device(site, pool) and permits(site, name)
+            name
+            for name in devices
+            if pool.most and any(name == a.vm_gpu(context, pool) for a in context.addons)
         ],
         devices=devices,
-        smoke=revision_of(site, plan.supply, pool),
+        smoke=revision_of(context, plan.inventory, pool),
         exhausted=[
             name
             for name, count in devices.items()

@@ -1,6 +1,6 @@
 import pytest
 
-from hardpoint.kube.taints import Taint, Toleration
+from hardpoint.kube.taints import PodToleration, Taint
 from hardpoint.placement import pods, requests, selectors
 from hardpoint.sandbox.cluster import Sandbox
 from support import differential
@@ -40,8 +40,8 @@ def inverted(operator):
 
 
 def tolerating(**ignored):
-    tolerates = Toleration.tolerates
-    return Toleration, "tolerates", lambda self, taint: tolerates(self._replace(**ignored), taint)
+    tolerates = PodToleration.tolerates
+    return PodToleration, "tolerates", lambda self, taint: tolerates(self._replace(**ignored), taint)
 
 
 def blocking(*effects):

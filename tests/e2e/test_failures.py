@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from hardpoint.live.client import ClusterError
-from hardpoint.sandbox.hardware import HARDWARE
+from hardpoint.plan.model.simulation import HARDWARE
 from hardpoint.sandbox.processes import kill_trees, supervised
 from support.engine import SANDBOX, STAND_IN, UP, eventually, project_on_sandbox
 from support.stacks import APP, config, manifests, pool

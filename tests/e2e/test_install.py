@@ -1,5 +1,6 @@
 """Both install routes, outside the checkout. Dependencies are lent, so no index is asked."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -15,7 +16,8 @@ PIP = ("--no-deps", "--no-index", "--no-build-isolation", "--quiet")
 
 
 def run(*command, cwd=None):
-    done = subprocess.run([str(part) for part in command], cwd=cwd, capture_output=True, text=True)
+    env = {key: value for key, value in os.environ.items() if key != "PYTHONPATH"}
+    done = subprocess.run([str(part) for part in command], cwd=cwd, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
     return done.stdout
 

@@ -8,14 +8,14 @@ import subprocess
 import pytest
 
 from hardpoint.kube.objects import without_nulls
-from hardpoint.plan.manifests import read_manifests
 from hardpoint.sandbox.toolchain import kubernetes_programs
+from hardpoint.spec.manifests import read_manifests
 
 HEAD = "apiVersion: example.com/v1\nkind: Thing\nmetadata: {name: a}\n"
 JSON = '{"apiVersion": "example.com/v1", "kind": "Thing", "metadata": {"name": "a"}, "spec": %s}'
-WORDS = """y Y yes Yes YES yEs n N no No NO on On ON off Off OFF oFF true True TRUE tRUE false ~ null Null nULL
-0 -0 +1 010 08 0o17 0x1F 0X1f 0b101 -0b11 1_000 1_0.5 3.0 3. .5 -.5 1e3 1E+3 1.5e-3 1.30 1e 0x 1:30 
-12:30:45 1.2.3 2024-01-01 2024-01-01T10:00:00Z 9223372036854775807 1e21 = + 100m 1Gi
+WORDS = """y Y yes Yes YES yEs n N no No NO on On ON off Off OFF oFF true True TRUE tRUE false ~ null
+Null nULL 0 -0 +1 010 08 0o17 0x1F 0X1f 0b101 -0b11 1_000 1_0.5 3.0 3. .5 -.5 1e3 1E+3 1.5e-3 1.30 1e 0x
+1:30 12:30:45 1.2.3 2024-01-01 2024-01-01T10:00:00Z 9223372036854775807 1e21 = + 100m 1Gi
 "no" 'yes' "010" inf nan""".split()  # noqa: SIM905
 FILES = {
     "words": HEAD + "spec:\n" + "".join(f"  k{index}: {word}\n" for index, word in enumerate(WORDS)),

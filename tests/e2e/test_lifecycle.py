@@ -170,6 +170,7 @@ def test_snapshot_gives_the_same_pools_back(dev):
     assert {pool["machine"].pop("storage") for pool in pools.values()} == {"1Ti"}
     assert pools["mshv"].pop("nodeLabels") == {"mshv-1": {"example.com/rack": "7"}}
     assert pools["nvlink"].pop("nodeLabels")["nvlink-1"] == {"nvidia.com/gpu.clique": "sandbox.1"}
+    assert pools["vgpu"].pop("devices") == {"nvidia.com/NVIDIA_A10-12Q": "4"}
     assert validate({"cluster": cluster, "pools": pools}).pools == stack.pools
 
 

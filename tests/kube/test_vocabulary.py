@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hardpoint.kube import quantity
-from hardpoint.kube.images import mirrored, repository
+from hardpoint.kube.images import Image, mirrored
 from hardpoint.kube.taints import EFFECTS, Taint
 
 
@@ -68,4 +68,4 @@ def test_any_text_is_a_taint_or_a_value_error(text):
 )
 def test_a_mirror_keeps_the_whole_name(image, copy):
     assert mirrored(image, "m.io") == copy == mirrored(copy, "m.io")
-    assert ":" not in repository(copy)
+    assert ":" not in Image.parse(copy).repository

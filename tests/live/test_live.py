@@ -6,10 +6,11 @@ from hardpoint.kube.objects import merged
 from hardpoint.kube.taints import Taint
 from hardpoint.live.client import Cluster, ClusterError
 from hardpoint.live.owners import ownership_findings
-from hardpoint.live.readiness import CHECKS, Failed, wait_for
+from hardpoint.live.readiness import CHECKS, wait_for
 from hardpoint.live.survey import Survey, survey_findings
 from hardpoint.live.taints import set_taint, taint_patch
 from hardpoint.plan.changes.record import record_of
+from hardpoint.plan.model.waits import Failed
 from hardpoint.spec import Refused
 from support import serving
 from support.nodes import node

@@ -60,7 +60,7 @@ def test_a_snapshot_sees_through_mig_and_time_slicing():
         "g", {f"nvidia.com/{key}": value for key, value in labels.items()}, **{"nvidia.com/gpu": "28"}
     )
     pools, _ = pools_of([sliced, node("w", {"kubernetes.io/os": "windows"})])
-    assert passing(config(pools)).supply.devices("gpu") == {"nvidia.com/gpu": 28}
+    assert passing(config(pools)).inventory.devices("gpu") == {"nvidia.com/gpu": 28}
     assert pools["nodes"]["labels"] == {"kubernetes.io/os": "windows"}
 
 
@@ -92,7 +92,7 @@ def test_every_node_comes_out_once_with_its_devices(kinds):
     pools, _ = pools_of([*nodes, nodes[0]])
     plan = planned(config(pools))
     offered = [
-        (name, {device: str(count) for device, count in plan.supply.devices(key).items() if count})
+        (name, {device: str(count) for device, count in plan.inventory.devices(key).items() if count})
         for key, entry in pools.items()
         for name in entry["nodes"]
     ]

@@ -7,7 +7,7 @@ from hardpoint.kube.objects import controller
 from hardpoint.placement.filters import Fleet
 from hardpoint.placement.nodes import NodeGroup
 from hardpoint.placement.packing import pack
-from hardpoint.placement.pods import Admission, pod_of
+from hardpoint.placement.pods import pod_of
 
 # (present nodes, more nodes, cpu, memory, pods)
 GROUPS = st.lists(
@@ -61,7 +61,6 @@ def problem(groups, specs):
         pods.append(
             pod_of(
                 controller("Deployment", str(n), "default", spec, {"n": str(n)}, replicas=replicas),
-                Admission(),
             )
         )
     fleet = Fleet(nodes, pods)

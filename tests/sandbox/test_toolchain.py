@@ -97,8 +97,8 @@ def test_a_stack_rewritten_for_the_sandbox_lands_alike(name):
     original = make_plan(read_stack(ROOT / f"Pulumi.{name}.yaml"))
     rewritten = passing(sandbox_config(original), name=name)
     assert runs_as_written(rewritten) and runs_as_written(original) == (name == "dev")
-    assert {pool: rewritten.allocatable(pool) for pool in original.site.pools} == {
-        pool: original.allocatable(pool) for pool in original.site.pools
+    assert {pool: rewritten.allocatable(pool) for pool in original.context.pools} == {
+        pool: original.allocatable(pool) for pool in original.context.pools
     }
     assert [(p.pod, p.pools) for p in rewritten.placements if "workloads" in p.subject] == [
         (p.pod, p.pools) for p in original.placements if "workloads" in p.subject

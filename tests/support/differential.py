@@ -10,9 +10,9 @@ import random
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from hardpoint.kube.objects import controller, manifest
-from hardpoint.live.nodes import holds
-from hardpoint.sandbox.hardware import Hardware, node_manifest
+from hardpoint.kube.objects import controller, holds, manifest
+from hardpoint.plan.model.simulation import SimulatedHardware
+from hardpoint.sandbox.hardware import node_manifest
 from support.engine import eventually
 from support.stacks import config, manifests, planned
 
@@ -198,8 +198,8 @@ def scheduled(cluster, pairs):
     pods_path, daemons_path = "/api/v1/namespaces/default/pods", "/apis/apps/v1/namespaces/default/daemonsets"
 
     def furnish(pair):
-        nodes = planned(config({pair.name: pair.pool})).supply.nodes[pair.name]
-        node = node_manifest(pair.name, nodes.labels, nodes.allocatable, Hardware())
+        nodes = planned(config({pair.name: pair.pool})).inventory.nodes[pair.name]
+        node = node_manifest(pair.name, nodes.labels, nodes.allocatable, SimulatedHardware())
         cluster.send(
             "POST", "/api/v1/nodes", node | {"spec": {"taints": [taint.manifest() for taint in nodes.taints]}}
         )

@@ -1,0 +1,5 @@
+"""The Feast operator."""
+
+from .addon import ADDON
+
+__all__ = ["ADDON"]

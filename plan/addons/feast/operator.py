@@ -1,0 +1,78 @@
+"""The Feast operator: the server and the CronJob of a FeatureStore.
+
+Source: feast-dev/feast v0.66.0, `infra/feast-operator/internal/controller/services/`.
+"""
+
+from ....kube.objects import Json, controller, dig, manifest, merged, name_of, namespace_of, pod_specs_in
+from ....kube.schema import PLACEMENT, Shape
+from ...model.kinds import Peers
+from ..pods import modelled_pod
+from . import pins
+
+NAMESPACE = "feast-operator-system"
+MANAGER = "feast-operator-controller-manager"
+RUNNER = "RELATED_IMAGE_CRON_JOB"
+"""The operator's variable for the CronJob's default image."""
+
+
+_SERVICE: Shape = {"server": PLACEMENT}
+STORE: Shape = {
+    "spec": {
+        "cronJob": {"containerConfigs": dict},
+        "services": {
+            "offlineStore": _SERVICE,
+            "onlineStore": _SERVICE,
+            "registry": {"local": _SERVICE},
+            "ui": PLACEMENT,
+        },
+    }
+}
+
+
+def image_of(name: str, version: str) -> str:
+    return f"{pins.REGISTRY}/{name}:{version.removeprefix('v')}"
+
+
+def store_objects(store: Json, peers: Peers) -> list[Json]:
+    name, namespace, services = (
+        f"feast-{name_of(store)}",
+        namespace_of(store),
+        dig(store, "spec", "services", default={}),
+    )
+    paths = (("registry", "local", "server"), ("offlineStore", "server"), ("onlineStore", "server"), ("ui",))
+    servers = [server for path in paths if (server := dig(services, *path)) is not None] or [{}]
+    # Every server is a container of one pod, which takes all their selectors and has no tolerations.
+    placed = {
+        "nodeSelector": merged(*(s.get("nodeSelector", {}) for s in servers)),
+        "affinity": services.get("affinity"),
+    }
+    default = image_of("feature-server", pins.MANIFEST.version)
+    containers = [
+        modelled_pod(s.get("image", default), s)["containers"][0] | {"name": f"server-{i}"}
+        for i, s in enumerate(servers)
+    ]
+    server = modelled_pod(default, placed) | {"containers": containers}
+
+    # The CronJob takes no placement at all. Even suspended, it can be started by hand.
+    cron = dig(store, "spec", "cronJob", default={})
+    configs = cron.get("containerConfigs", {})
+    variables = (
+        v for pod in pod_specs_in(peers.get(MANAGER)) for c in pod["containers"] for v in c.get("env", ())
+    )
+    usual = next((v.get("value") for v in variables if v["name"] == RUNNER), pins.STOCK_RUNNER)
+    runner = modelled_pod(configs.get("image", usual), {}, configs.get("resources"))
+    job = controller("Job", name, namespace, runner, {"feast.dev/name": name_of(store)})["spec"]
+    schedule = {
+        "schedule": cron.get("schedule", "@yearly"),
+        "suspend": cron.get("suspend", "schedule" not in cron),
+    }
+    return [
+        controller("Deployment", name, namespace, server),
+        manifest(
+            "batch/v1",
+            "CronJob",
+            f"{name}-cronjob",
+            namespace,
+            spec=schedule | {"jobTemplate": {"spec": job}},
+        ),
+    ]

@@ -1,0 +1,5 @@
+"""The NVIDIA GPU Operator."""
+
+from .addon import ADDON
+
+__all__ = ["ADDON"]

@@ -1,0 +1,182 @@
+"""The NVIDIA GPU Operator, and the chain from discovery to an advertised GPU."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from ....kube.objects import Json, dig, digest, merged
+from ....placement.selectors import AT_RUN_TIME
+from ....spec.findings import listed, warning
+from ....spec.variants import CONTAINER, PASSTHROUGH
+from ....spec.workload import Container
+from ...model.addon import Addon
+from ...model.bundle import Bundle, Chain, Hint, Owner, OwnerKind, Resource, Step, check, submitted
+from ...model.context import PlanContext
+from ...model.kinds import CustomKind
+from ...model.pool import ResolvedPool
+from ...model.waits import Reader
+from ...workloads.namespaces import own_namespace
+from ...workloads.pod_specs import smoke_job
+from ..gpus import by_sriov, gpu_pools, kubevirt_creates_mdevs, manages_mdevs, operator_settings, vgpu_of
+from ..installs import install_findings, release
+from ..labels import GPU_CLIQUE, GPU_PRESENT, PCI_PRESENT
+from . import operator, pins
+from .pools import with_variants
+from .rules import gpu_findings, unused_gpu_settings
+from .sandbox import SIMULATION
+from .values import chart_values
+
+_KEY = "gpuOperator"
+_FEATURES = (
+    *(
+        f"gpu.{name}"
+        for name in (
+            "product",
+            "memory",
+            "count",
+            "family",
+            "machine",
+            "replicas",
+            "compute.major",
+            "compute.minor",
+        )
+    ),
+    *(f"cuda.{part}.{name}" for part in ("driver", "runtime") for name in ("major", "minor")),
+    "mig.capable",
+    "mig.strategy",
+)
+_NO_CREATOR = Hint("has nothing that creates its vGPUs", f"set addons.{_KEY}.vgpuDeviceManager.enabled: true")
+
+
+def _bundle(context: PlanContext, _: Sequence[Json]) -> Bundle:
+    settings, values, pools = operator_settings(context), chart_values(context), gpu_pools(context)
+    chains = [_chain(context, pool, values) for pool in pools if not by_sriov(pool)]
+    chains += [Chain(pool.name, _steps(pool, values), {}) for pool in pools if by_sriov(pool)]
+    resources = [
+        *own_namespace(context, operator.NAMESPACE, privileged=True),
+        release(context, _KEY, settings, pins.CHART, "gpu-operator", operator.NAMESPACE, values),
+    ]
+    # The policy is never ready while a vGPU node has no mdev, and KubeVirt comes after this.
+    if not any(vgpu_of(pool) and (by_sriov(pool) or not manages_mdevs(context)) for pool in pools):
+        resources.append(check("gpu-operator-ready", "cluster_policy", minutes=30, revision=digest(values)))
+    own_version = {"version": settings.version} if settings.version else {}
+    tagged = merged(dict.fromkeys(("operator", "validator"), own_version), values)
+    stalled = [
+        warning(
+            "device-unavailable",
+            f"pools.{chain.pool}.gpu",
+            f"{chain.pool} {chain.blocked.cause}",
+            chain.blocked.fix,
+        )
+        for chain in chains
+        if chain.blocked
+    ]
+    findings = [
+        *install_findings(context, _KEY, settings, pins.CHART),
+        *gpu_findings(context, values),
+        *stalled,
+    ]
+    return Bundle(
+        "GpuOperator",
+        "gpu-operator",
+        Owner(OwnerKind.ADDON, _KEY),
+        resources,
+        list(operator.chart_objects(tagged)),
+        chains,
+        findings=findings,
+    )
+
+
+def _steps(pool: ResolvedPool, values: Json) -> list[Step]:
+    assert pool.hardware.card
+    operands = operator.operands_on(values, pool.marks, pool.hardware.card)
+    found = dict.fromkeys((PCI_PRESENT, GPU_PRESENT, *(operand.label for operand in operands)), "true")
+    features = {f"nvidia.com/{feature}": AT_RUN_TIME for feature in _FEATURES}
+    features |= {GPU_CLIQUE: AT_RUN_TIME} if pool.hardware.nvlink else {}
+    discovery = operator.NFD_WORKER if dig(values, "nfd", "enabled", default=True) else ""
+    return [Step(discovery, found), *(Step(o.daemon, features if o.key == "gfd" else {}) for o in operands)]
+
+
+def _chain(context: PlanContext, pool: ResolvedPool, values: Json) -> Chain:
+    card, cards = pool.hardware.card, pool.hardware.cards
+    assert card
+    if pool.variant is CONTAINER:
+        configs = dig(values, "devicePlugin", "config", "data", default={})
+        devices = operator.pod_devices(values, configs, pool.marks, card, cards)
+        needed = ["devicePlugin", "migManager"] if pool.spec.gpu.mig and card.mig else ["devicePlugin"]
+    elif pool.variant is PASSTHROUGH:
+        devices, needed = {card.resource: cards}, ["vfioManager", "sandboxDevicePlugin"]
+    else:
+        devices = {vgpu.resource: vgpu.per_gpu * cards} if (vgpu := vgpu_of(pool)) else {}
+        needed = ["vgpuManager", "sandboxDevicePlugin"]
+
+    blocked = None
+    if off := [key for key in needed if not dig(values, key, "enabled", default=True)]:
+        blocked = Hint(
+            f"advertises no GPUs, since {off[0]} is switched off",
+            f"remove {off[0]}.enabled from addons.{_KEY}.values",
+        )
+    elif pool.marks.get(operator.OPT_OUT) == "false":
+        blocked = Hint(f"opts out of the GPU Operator with {operator.OPT_OUT}=false", "remove that label")
+    elif vgpu_of(pool) and not manages_mdevs(context):
+        # If KubeVirt creates them, its own chain advertises them.
+        devices, blocked = ({}, None) if kubevirt_creates_mdevs(context) else (devices, _NO_CREATOR)
+    return Chain(pool.name, _steps(pool, values), devices, blocked)
+
+
+def _hint(pool: ResolvedPool, key: str) -> Hint | None:
+    if not key.startswith("nvidia.com/") or key == GPU_CLIQUE:
+        return None
+    if not pool.hardware.card:
+        return Hint("has no NVIDIA GPU", "add a pool with GPUs")
+    if not pool.variant:
+        return Hint(
+            f"has GPUs, but addons.{_KEY} is disabled",
+            "set its mode to managed, or to external if someone else installs it",
+        )
+    # Devices for VMs are named after the card, in capitals or hex.
+    for_pods = key.removeprefix("nvidia.com/")[:1].islower()
+    if for_pods and pool.variant.for_vms:
+        return Hint(
+            f"has the variant {pool.variant.name}, which {pool.variant.purpose}",
+            f"set {pool.path}.gpu.variant: {CONTAINER.name}",
+        )
+    if not for_pods and not pool.variant.for_vms:
+        return Hint(
+            f"has the variant {CONTAINER.name}, which {CONTAINER.purpose}",
+            f"set {pool.path}.gpu.variant: {PASSTHROUGH.name}",
+        )
+    return None
+
+
+def _smoke_test(
+    context: PlanContext, pool: ResolvedPool, devices: Mapping[str, int], namespace: str
+) -> Iterator[Resource]:
+    device = next((name for name in devices if name.startswith("nvidia.com/")), None)
+    if pool.variant is CONTAINER and device:
+        test = Container(image=pins.OPERATOR, command=["vectorAdd"], resources={device: "1"})
+        yield submitted(smoke_job(context, pool, "cuda", namespace, test))
+
+
+def _policy_is_ready(cluster: Reader, **_: Any) -> str | None:
+    states = [
+        dig(policy, "status", "state") for policy in cluster.items("/apis/nvidia.com/v1/clusterpolicies")
+    ]
+    return None if "ready" in states else f"the GPU Operator's ClusterPolicy is {listed(states) or 'missing'}"
+
+
+ADDON = Addon(
+    _KEY,
+    _bundle,
+    settings=lambda stack: stack.addons.gpu_operator,
+    values=operator.VALUES,
+    serves=lambda pool: pool.variant,
+    prepare=with_variants,
+    findings=unused_gpu_settings,
+    hint=_hint,
+    smoke_test=_smoke_test,
+    kinds={("nvidia.com", "ClusterPolicy"): CustomKind({"spec!": operator.VALUES}, operator.policy_objects)},
+    platforms=pins.platforms,
+    waits={"cluster_policy": _policy_is_ready},
+    holds_vm_gpus=True,
+    simulation=SIMULATION,
+)

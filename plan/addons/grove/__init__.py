@@ -1,0 +1,5 @@
+"""Grove."""
+
+from .addon import ADDON
+
+__all__ = ["ADDON"]

@@ -1,0 +1,5 @@
+"""The Hyperlight device plugin."""
+
+from .addon import ADDON
+
+__all__ = ["ADDON"]

@@ -1,0 +1,5 @@
+"""The k6 operator."""
+
+from .addon import ADDON
+
+__all__ = ["ADDON"]

@@ -1,0 +1,112 @@
+"""The k6 operator: its chart's pod, and the Jobs of a test run or load zone.
+
+Source: grafana/k6-operator v1.6.0, `pkg/resources/jobs/` and `pkg/plz/worker.go`.
+"""
+
+from ....kube.names import HOSTNAME
+from ....kube.objects import Json, controller, dig, filled, merged, name_of, namespace_of
+from ....kube.schema import PLACEMENT, RESOURCES, Shape
+from ...model.kinds import TOGETHER, CustomKind, Peers
+from ...workloads.pod_specs import SHELL
+from ..pods import modelled_pod, requests
+from . import pins
+
+NAMESPACE = "k6-operator-system"
+RUNNER_LABELS = {"app": "k6", "runner": "true"}
+
+DEFAULTS: Json = {
+    "manager": {
+        "image": {
+            "registry": pins.CONTROLLER.registry,
+            "repository": pins.CONTROLLER.path,
+            "tag": pins.CONTROLLER.tag,
+        },
+        "resources": requests("100m", "50Mi"),
+    }
+}
+_APART = {
+    "podAntiAffinity": {
+        "requiredDuringSchedulingIgnoredDuringExecution": [
+            {"labelSelector": {"matchLabels": RUNNER_LABELS}, "topologyKey": HOSTNAME}
+        ]
+    }
+}
+
+
+VALUES: Shape = {"manager": {"image": dict}}
+_BLOCK: Shape = PLACEMENT | {"initContainers": [dict]}
+
+
+def chart_objects(overrides: Json) -> list[Json]:
+    values = merged(DEFAULTS, overrides)
+    manager = values["manager"]
+    registry = dig(values, "global", "image", "registry") or manager["image"]["registry"]
+    image = f"{registry}/{manager['image']['repository']}:{manager['image']['tag']}"
+    pod = modelled_pod(image, values, manager["resources"])
+    return [
+        controller(
+            "Deployment",
+            "k6-operator-controller-manager",
+            NAMESPACE,
+            pod,
+            replicas=manager.get("replicas", 1),
+        )
+    ]
+
+
+def run_jobs(run: Json, _: Peers) -> list[Json]:
+    """The initializer runs first, alone; then the runners and the starter must all run at once."""
+    spec, name = run["spec"], name_of(run)
+    runner, starter = spec.get("runner") or {}, spec.get("starter") or {}
+    # Any initializer block, even an empty one, ends its inheritance from the runner.
+    initializer = dig(spec, "initializer", default=runner)
+
+    def job(role: str, block: Json, image: str, count: int = 1, resources: Json | None = None) -> Json:
+        first = (c.get("image") or SHELL for c in block.get("initContainers", ()) if role != "starter")
+        pod = modelled_pod(block.get("image") or image, block, block.get("resources") or resources, *first)
+        labels = {"app": "k6", "k6_cr": name} | (RUNNER_LABELS if role == "runner" else {})
+        made = controller(
+            "Job",
+            f"{name}-{role}",
+            namespace_of(run),
+            pod,
+            labels,
+            parallelism=count,
+            completions=count,
+            backoffLimit=0,
+        )
+        return (
+            merged(made, {"metadata": {"annotations": {TOGETHER: name}}}) if role != "initializer" else made
+        )
+
+    return [
+        *([] if initializer.get("disabled") else [job("initializer", initializer, "grafana/k6:latest")]),
+        job(
+            "runner",
+            runner | ({"affinity": _APART} if spec.get("separate") else {}),
+            "grafana/k6:latest",
+            spec["parallelism"],
+        ),
+        job("starter", starter, pins.ZONE_STARTER, resources=requests("50m", "2Mi")),
+    ]
+
+
+def zone_jobs(zone: Json, peers: Peers) -> list[Json]:
+    """The cloud picks the number of runners, so the smallest run stands for all."""
+    spec = zone["spec"]
+    placed = filled(
+        nodeSelector=spec.get("nodeSelector"), tolerations=dig(spec, "podTemplate", "spec", "tolerations")
+    )
+    runner = placed | filled(
+        image=spec.get("image"), resources=spec["resources"], initContainers=[{"image": pins.ZONE_STARTER}]
+    )
+    return run_jobs(
+        {"metadata": zone["metadata"], "spec": {"parallelism": 1, "runner": runner, "starter": placed}}, peers
+    )
+
+
+_RUN: Shape = {"parallelism!": int, "initializer": _BLOCK, "runner": _BLOCK, "starter": _BLOCK}
+KINDS = {
+    ("k6.io", "PrivateLoadZone"): CustomKind({"spec!": {"resources!": RESOURCES}}, zone_jobs, pod_specs=None),
+    ("k6.io", "TestRun"): CustomKind({"spec!": _RUN}, run_jobs, pod_specs=None),
+}

@@ -1,0 +1,5 @@
+"""KubeVirt."""
+
+from .addon import ADDON
+
+__all__ = ["ADDON"]

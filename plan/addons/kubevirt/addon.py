@@ -1,0 +1,191 @@
+"""KubeVirt: its operator, and the one resource that configures it."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ....kube.names import OS, version_of
+from ....kube.objects import Json, annotated, controller, dig, digest, filled, group_kind, holds, manifest
+from ....kube.taints import tolerating
+from ....spec.findings import Finding, error, warning
+from ...model.addon import Addon, WorkloadKind
+from ...model.bundle import Bundle, Chain, Hint, Owner, OwnerKind, Step, check, submitted
+from ...model.context import PlanContext
+from ...model.labels import VMS
+from ...model.pool import ResolvedPool, tolerations_for
+from ...model.waits import Reader
+from ...workloads.namespaces import pull_secret
+from ..gpus import by_sriov
+from ..installs import install_findings, manifest_resources, until_fetched
+from ..pods import modelled_pod, requests
+from . import host_devices, operator, pins
+from .host_devices import GATE, settings_of
+from .sandbox import SIMULATION
+from .vms import inspect_vm, review_vm, smoke_vm, vm_workload
+
+_PATH = "addons.kubevirt"
+
+
+def _bundle(context: PlanContext, _: Sequence[Json]) -> Bundle:
+    settings, pools = settings_of(context), [pool for pool in context.pools.values() if pool.runs_vms]
+    resource = _kubevirt(context, pools)
+    install = manifest_resources(context, "kubevirt", settings, pins.MANIFEST)
+    placed = {
+        "nodeSelector": {OS: "linux"},
+        "tolerations": tolerating(context.operator_taints, [operator.CRITICAL_TOLERATION]),
+    }
+    # The status tells the models which version's images to name.
+    running = resource | {"status": {"operatorVersion": settings.version or pins.MANIFEST.version}}
+    pod = modelled_pod(operator.image_of(running, "virt-operator"), placed, requests("10m", "450Mi"))
+    return Bundle(
+        "KubeVirt",
+        "kubevirt",
+        Owner(OwnerKind.ADDON, "kubevirt"),
+        [
+            *install,
+            *pull_secret(context, operator.NAMESPACE),
+            submitted(annotated(resource, {"pulumi.com/waitFor": "condition=Available"}), timeout_minutes=20),
+            check(
+                "kubevirt-ready", "kubevirt", revision=digest(resource, *(part.inputs for part in install))
+            ),
+        ],
+        [
+            *until_fetched(
+                install, controller("Deployment", "virt-operator", operator.NAMESPACE, pod, replicas=2)
+            ),
+            running,
+        ],
+        [
+            Chain(
+                pool.name,
+                [Step(operator.HANDLER, operator.handler_labels(pool.hardware.arch))],
+                operator.HANDLER_DEVICES | host_devices.handler_gpus(context, pool),
+            )
+            for pool in pools
+        ],
+        findings=[
+            *install_findings(context, "kubevirt", settings, pins.MANIFEST),
+            *host_devices.table_findings(context),
+            *_faults(context, pools),
+        ],
+    )
+
+
+def _release(context: PlanContext) -> tuple[int, ...]:
+    return version_of(settings_of(context).version or pins.MANIFEST.version)
+
+
+def _kubevirt(context: PlanContext, pools: Sequence[ResolvedPool]) -> Json:
+    settings, recent = settings_of(context), _release(context) >= (1, 9)
+    needed = [GATE] if host_devices.serves_vms(context) else []
+    gates = list(dict.fromkeys([*settings.feature_gates, *needed]))
+    devices = host_devices.configuration(context)
+    if (
+        _release(context) < (1, 8)
+        and devices.get("mediatedDevicesConfiguration", {}).pop("enabled", None) is False
+    ):
+        gates.append("DisableMDEVConfiguration")
+    # From 1.9 ImageVolume is on, and breaks container disks before Kubernetes 1.35.
+    too_old = any(version_of(pool.version) < (1, 35) for pool in context.pools.values())
+    developer = filled(
+        featureGates=gates,
+        disabledFeatureGates=["ImageVolume"] if recent and too_old and "ImageVolume" not in gates else None,
+        cpuAllocationRatio=settings.cpu_allocation_ratio,
+    )
+    spec = filled(
+        uninstallStrategy="BlockUninstallIfWorkloadsExist",
+        imageRegistry=context.image(pins.REGISTRY) if context.mirror else None,
+        imagePullSecrets=context.pull_secret_refs,
+        # Any placement at all lifts the need for control-plane nodes, which managed clusters lack.
+        infra={
+            "nodePlacement": filled(
+                nodeSelector={OS: "linux"}, tolerations=tolerating(context.operator_taints)
+            )
+        },
+        workloads={"nodePlacement": filled(nodeSelector={VMS: "true"}, tolerations=tolerations_for(pools))}
+        if pools
+        else None,
+        configuration=filled(
+            developerConfiguration=developer,
+            virtTemplateDeployment={"enabled": False} if recent else None,
+            **devices,
+        ),
+    )
+    return manifest("kubevirt.io/v1", "KubeVirt", "kubevirt", operator.NAMESPACE, spec=spec)
+
+
+def _faults(context: PlanContext, pools: Sequence[ResolvedPool]) -> Iterator[Finding]:
+    if not pools:
+        yield warning(
+            "device-unavailable",
+            _PATH,
+            "KubeVirt is installed, but no pool runs VMs",
+            "set vms: true on a pool with virtualization",
+        )
+    elif not any(pool.present for pool in pools):
+        message = "KubeVirt never becomes ready while every VM pool is empty"
+        yield error("scale-from-zero", pools[0].path, message, "keep at least one node in a VM pool")
+    for pool in pools:
+        if pool.spec.hypervisor == "mshv":
+            message = f"KubeVirt VMs need /dev/kvm, and the MSHV nodes of {pool.name} have none"
+            yield error("conflicting-settings", f"{pool.path}.vms", message, "run VMs on another pool")
+        if by_sriov(pool) and _release(context) < (1, 9):
+            yield error(
+                "unsupported-version",
+                f"{_PATH}.version",
+                "vGPU by SR-IOV needs KubeVirt v1.9.0",
+                "remove version",
+            )
+
+
+def _hint(pool: ResolvedPool, key: str) -> Hint | None:
+    if "kubevirt.io/" not in key or pool.runs_vms:
+        return None
+    cause = (
+        "is MSHV, and so has no /dev/kvm for VMs" if pool.spec.hypervisor == "mshv" else "does not run VMs"
+    )
+    return Hint(cause, "set vms: true on a pool with virtualization")
+
+
+def _is_rolled_out(cluster: Reader, **_: Any) -> str | None:
+    """`Available` stays true during an upgrade, so the generation is compared too."""
+    for found in cluster.items("/apis/kubevirt.io/v1/kubevirts"):
+        current = dig(found, "status", "observedGeneration") == found["metadata"]["generation"]
+        settled = (
+            holds(found, "Available")
+            and holds(found, "Progressing", "False")
+            and holds(found, "Degraded", "False")
+        )
+        phase = dig(found, "status", "phase")
+        return (
+            None
+            if current and settled and phase == "Deployed"
+            else f"KubeVirt is still rolling out (phase {phase})"
+        )
+    return "there is no KubeVirt resource"
+
+
+def _vm_gpu(context: PlanContext, pool: ResolvedPool) -> str | None:
+    device = host_devices.vm_device(context, pool)
+    return device if device and host_devices.permits(context, device) else None
+
+
+ADDON = Addon(
+    "kubevirt",
+    _bundle,
+    settings=lambda stack: stack.addons.kubevirt,
+    after=["gpu-operator"],
+    serves=lambda pool: pool.runs_vms,
+    reads=lambda obj: group_kind(obj)[0] == "kubevirt.io",
+    hint=_hint,
+    smoke_test=smoke_vm,
+    vm_gpu=_vm_gpu,
+    workloads={"vm": WorkloadKind(vm_workload)},
+    kinds=operator.KINDS,
+    plumbing=["kubevirt.io"],
+    platforms=pins.platforms,
+    inspect=inspect_vm,
+    review=review_vm,
+    waits={"kubevirt": _is_rolled_out},
+    removal="every KubeVirt VM",
+    simulation=SIMULATION,
+)

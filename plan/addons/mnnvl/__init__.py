@@ -1,0 +1,5 @@
+"""NVIDIA's DRA driver, for multi-node NVLink."""
+
+from .addon import ADDON
+
+__all__ = ["ADDON"]

@@ -1,0 +1,80 @@
+"""An AKS cluster that Hardpoint creates."""
+
+from collections.abc import Iterable, Sequence
+
+from ....kube.objects import Json
+from ....spec.cluster import AksCluster
+from ....spec.findings import Finding
+from ...model.bundle import Bundle
+from ...model.cloud import PoolIdentity
+from ...model.context import PlanContext
+from ...model.inventory import PoolInventory
+from ...model.pool import ResolvedPool
+from ..azure import AzureNodes
+from .cluster import azure_bundles, fixed_settings
+from .nodes import AGENT_POOL_LABEL, KATA, OVERLAY_MAX_PODS, node_labels, os_release
+from .pools import azure_name, fixed_fields, inline_pool
+from .quota import quota_family
+from .rules import aks_findings
+
+_STACK_KEYS = {
+    "osSKU": "osSku",
+    "osDiskSizeGB": "osDiskSizeGb",
+    "availabilityZones": "zones",
+    "enableEncryptionAtHost": "encryptionAtHost",
+    "vnetSubnetID": "subnetId",
+    "workloadRuntime": "hypervisor",
+    "gpuProfile": "the GPU driver",
+    "scaleSetPriority": "spot",
+    "scaleSetEvictionPolicy": "evictionPolicy",
+}
+
+
+class Aks(AzureNodes):
+    settings: AksCluster
+
+    max_pods = OVERLAY_MAX_PODS
+    version_skew = 2
+    virtual_gpus = True
+    gpu_runtime = "nvidia-container-runtime"
+    key_names = _STACK_KEYS
+    scale_from_zero = "Hardpoint sets the autoscaler's tags, but AKS does not document them"
+    replacement = "to go ahead, follow the runbook, which starts with protect: false"
+
+    @property
+    def tolerates_devices(self) -> bool:
+        return True
+
+    @property
+    def registry(self) -> str | None:
+        registry = self.settings.registry
+        return registry.name if registry and not registry.resource_group else None
+
+    def node_labels(self, pool: ResolvedPool) -> dict[str, str]:
+        return node_labels(pool, self.settings.location)
+
+    def zones(self, pool: ResolvedPool) -> Sequence[str]:
+        return [f"{self.settings.location}-{zone}" for zone in pool.spec.zones] or ["0"]
+
+    def node_image(self, pool: ResolvedPool) -> str:
+        return os_release(pool)
+
+    def selector(self, context: PlanContext, pool: ResolvedPool) -> dict[str, str]:
+        return pool.selector | {
+            AGENT_POOL_LABEL: azure_name(context, pool, inline=pool is inline_pool(context))
+        }
+
+    def objects(self, context: PlanContext) -> Iterable[Json]:
+        return [KATA]
+
+    def bundles(self, context: PlanContext, inventory: PoolInventory) -> Iterable[Bundle]:
+        return azure_bundles(context, {name: nodes.allocatable for name, nodes in inventory.nodes.items()})
+
+    def findings(self, context: PlanContext) -> Iterable[Finding]:
+        return aks_findings(context)
+
+    def identity(self, context: PlanContext) -> Json:
+        return fixed_settings(context)
+
+    def pool_identity(self, context: PlanContext, pool: ResolvedPool) -> PoolIdentity:
+        return PoolIdentity(fixed_fields(context, pool), pool is inline_pool(context), quota_family(pool))

@@ -1,0 +1,119 @@
+"""What is sent to Azure for a node pool. Keys are the API's own."""
+
+import re
+from collections.abc import Mapping
+
+from ....kube.objects import Json, digest, filled
+from ....kube.quantity import exact, is_device
+from ....spec.cluster import AksCluster
+from ...model.bundle import Bundle, Resource
+from ...model.context import PlanContext
+from ...model.labels import GPU
+from ...model.pool import ResolvedPool
+from .nodes import os_sku
+
+AGENT_POOL = "azure-native:containerservice:AgentPool"
+DEFAULT_SURGE = "33%"
+_SCALE_HINT = "k8s.io_cluster-autoscaler_node-template_resources_"
+
+
+def settings_of(context: PlanContext) -> AksCluster:
+    assert isinstance(context.stack.cluster, AksCluster)
+    return context.stack.cluster
+
+
+def cluster_name(context: PlanContext) -> str:
+    return settings_of(context).name or f"hardpoint-{context.slug}"
+
+
+def group_name(context: PlanContext) -> str:
+    return settings_of(context).resource_group or f"{cluster_name(context)}-rg"
+
+
+def inline_pool(context: PlanContext) -> ResolvedPool | None:
+    """The one pool that is part of the cluster resource. It can never be replaced or removed."""
+    system = {name: pool for name, pool in context.pools.items() if pool.spec.role == "system"}
+    return system.get(
+        settings_of(context).system_pool or (next(iter(system)) if len(system) == 1 else "system")
+    )
+
+
+def fixed_fields(context: PlanContext, pool: ResolvedPool) -> Json:
+    """What Azure will not change on a pool that exists.
+
+    Their digest is in the pool's name, so a new key here must be absent at its default, or an
+    upgrade of Hardpoint would rotate every pool.
+    """
+    spec = pool.spec
+    return filled(
+        vmSize=pool.size_name,
+        osSKU=os_sku(pool),
+        maxPods=pool.max_pods,
+        osDiskType=spec.os_disk_type,
+        osDiskSizeGB=spec.os_disk_size_gb,
+        availabilityZones=spec.zones,
+        enableEncryptionAtHost=spec.encryption_at_host or None,
+        vnetSubnetID=settings_of(context).subnet_id,
+        workloadRuntime="KataVmIsolation" if spec.hypervisor == "mshv" else None,
+        gpuProfile={"driver": "Install" if pool.host_driver else "None"} if pool.hardware.card else None,
+        scaleSetPriority="Spot" if spec.spot else None,
+        scaleSetEvictionPolicy=(spec.eviction_policy or "Delete") if spec.spot else None,
+        spotMaxPrice=float(spec.spot_max_price or -1) if spec.spot else None,
+    )
+
+
+def azure_name(context: PlanContext, pool: ResolvedPool, *, inline: bool) -> str:
+    """At most 12 letters and digits. A new digest makes Pulumi create first, then delete."""
+    stem = re.sub(r"^(?=\d)", "p", pool.name.replace("-", ""))
+    if inline:
+        return stem[:12]
+    # These replace the cluster under its old name, and Pulumi must see that its pools are new too.
+    cluster = settings_of(context)
+    lineage = (cluster.location, cluster.pod_cidr, cluster.service_cidr, cluster.private_api_server)
+    number, suffix = int(digest(pool.name, fixed_fields(context, pool), lineage), 16), ""
+    for _ in range(4):
+        number, digit = divmod(number, 36)
+        suffix += "0123456789abcdefghijklmnopqrstuvwxyz"[digit]
+    return stem[:8] + suffix
+
+
+def profile(context: PlanContext, pool: ResolvedPool, allocatable: Mapping[str, int]) -> Json:
+    """The fields that inline and standalone pools share."""
+    spec, cluster = pool.spec, settings_of(context)
+    return fixed_fields(context, pool) | filled(
+        mode=spec.role.title(),
+        type="VirtualMachineScaleSets",
+        osType="Linux",
+        count=pool.present,
+        enableAutoScaling=bool(spec.autoscale),
+        minCount=pool.present if spec.autoscale else None,
+        maxCount=pool.most if spec.autoscale else None,
+        orchestratorVersion=pool.version,
+        nodeLabels=pool.marks,
+        nodeTaints=[f"{taint.key}={taint.value}:{taint.effect}" for taint in pool.taints],
+        securityProfile={"sshAccess": "LocalUser" if cluster.ssh else "Disabled"},
+        # Spot pools do not surge.
+        upgradeSettings=None if spec.spot else {"maxSurge": spec.max_surge or DEFAULT_SURGE},
+        tags=cluster.tags | spec.tags | (_scale_hints(allocatable) if spec.autoscale else {}),
+    )
+
+
+def _scale_hints(allocatable: Mapping[str, int]) -> dict[str, str]:
+    """Tell the autoscaler what an empty pool's nodes would offer. A name with `_` cannot be spelt."""
+    return {
+        _SCALE_HINT + name.replace("/", "_"): exact(name, amount)
+        for name, amount in allocatable.items()
+        if is_device(name) and "_" not in name and (name == GPU or not name.startswith("compute-domain."))
+    }
+
+
+def node_pool(context: PlanContext, pool: ResolvedPool, allocatable: Mapping[str, int]) -> Bundle:
+    name = azure_name(context, pool, inline=False)
+    where = {
+        "resourceGroupName": group_name(context),
+        "resourceName": cluster_name(context),
+        "agentPoolName": name,
+    }
+    ignore = ("count",) if pool.spec.autoscale else ()
+    resource = Resource(AGENT_POOL, name, where | profile(context, pool, allocatable), ignore=ignore)
+    return Bundle("AksNodePool", f"pool-{pool.name}", pool.owner, [resource])

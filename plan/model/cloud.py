@@ -1,0 +1,108 @@
+"""What the planner needs to know of a kind of cluster. Nothing else asks which kind it is."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+from ...hardware.vm_sizes import VmSize
+from ...kube.objects import Json
+from ...kube.taints import Taint
+from ...spec.findings import Finding
+from .bundle import Bundle
+from .context import PlanContext
+from .inventory import PoolInventory
+from .pool import ResolvedPool
+
+
+class PoolIdentity(NamedTuple):
+    """What a cloud will not change about a pool."""
+
+    fixed: Mapping[str, Any] = {}
+    """Fields whose change rotates it."""
+    inline: bool = False
+    """It is part of the cluster, and cannot rotate or go."""
+    quota_family: str | None = None
+
+
+class Cloud(ABC):
+    """One is made from each stack's `cluster`. The defaults are those of plain Kubernetes."""
+
+    vendor: ClassVar[str] = "the cloud"
+    max_pods: ClassVar[int] = 110
+    version_skew: ClassVar[int] = 3
+    """How many minor versions a pool may lag."""
+    spot_taint: ClassVar[Taint]
+    """Spot nodes have this label too."""
+    virtual_gpus: ClassVar[bool] = False
+    """Its GPU nodes are VMs, which can neither pass a card on nor reset one."""
+    gpu_runtime: ClassVar[str | None] = None
+    """The container runtime of GPU nodes that come with their driver, if it is not their default."""
+    key_names: ClassVar[Mapping[str, str]] = {}
+    """The stack keys behind fixed fields, where their names differ."""
+    no_gpu_vms: ClassVar[str] = ""
+    """Why no other instance type would let VMs have GPUs."""
+    scale_from_zero: ClassVar[str] = ""
+    """What there is to add about waking an empty pool."""
+    replacement: ClassVar[str] = ""
+    """What there is to add about replacing the cluster."""
+
+    def __init__(self, settings: Any) -> None:
+        self.settings = settings
+
+    @property
+    def version(self) -> str:
+        return str(self.settings.kubernetes_version)
+
+    @property
+    def tolerates_devices(self) -> bool:
+        """Whether admission lets a pod tolerate the taints that are named after its devices."""
+        return False
+
+    @property
+    def registry(self) -> str | None:
+        """The name of a container registry that the stack creates."""
+        return None
+
+    @abstractmethod
+    def instance_types(self) -> Mapping[str, VmSize]:
+        """By name, in lower case."""
+
+    def allocatable(self, cpu: int, memory: int, max_pods: int) -> dict[str, int]:
+        """What is left of an instance type for pods."""
+        return {"cpu": cpu, "memory": memory}
+
+    def marks(self, pool: ResolvedPool) -> bool:
+        """Whether the stack puts the pool's labels and taints on its nodes."""
+        return True
+
+    def node_labels(self, pool: ResolvedPool) -> dict[str, str]:
+        return {}
+
+    def zones(self, pool: ResolvedPool) -> Sequence[str]:
+        return pool.spec.zones
+
+    def node_image(self, pool: ResolvedPool) -> str | None:
+        """The release of its OS, where that is known."""
+        return None
+
+    def selector(self, context: PlanContext, pool: ResolvedPool) -> dict[str, str]:
+        """Selects the pool's nodes, but not those of a predecessor that is still being rotated out."""
+        return pool.selector
+
+    def objects(self, context: PlanContext) -> Iterable[Json]:
+        """What the cluster comes with."""
+        return ()
+
+    @abstractmethod
+    def bundles(self, context: PlanContext, inventory: PoolInventory) -> Iterable[Bundle]:
+        """The resources that make the cluster and its pools, or adopt them."""
+
+    def findings(self, context: PlanContext) -> Iterable[Finding]:
+        return ()
+
+    @abstractmethod
+    def identity(self, context: PlanContext) -> Json:
+        """What makes it this cluster and no other. Records store it."""
+
+    def pool_identity(self, context: PlanContext, pool: ResolvedPool) -> PoolIdentity:
+        return PoolIdentity()

@@ -1,0 +1,32 @@
+"""All that planning needs from outside the stack, as plain data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, NamedTuple
+
+from ...kube.objects import Json
+from ...spec.findings import Finding
+from ...spec.reader import StackFile
+
+
+class Source(NamedTuple):
+    """Where an add-on's chart or manifest comes from: a URL, or an absolute path."""
+
+    location: str
+    contents: str | None = None
+    """A digest of a local one's files. None if it is remote, or missing."""
+
+
+@dataclass(frozen=True)
+class Resolved:
+    source: StackFile
+    today: date
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """By workload, what its kind has read from files."""
+    unreadable: Mapping[str, Sequence[Finding]] = field(default_factory=dict)
+    """By workload, why its files could not be read."""
+    sources: Mapping[str, Source] = field(default_factory=dict)
+    """By add-on, the `source` that the stack names."""
+    fetched: Mapping[str, Sequence[Json]] = field(default_factory=dict)
+    """By location, the objects of add-ons' manifests. Only a deployment fetches them."""

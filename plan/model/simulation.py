@@ -1,0 +1,86 @@
+"""An add-on's part in the sandbox, where no container runs."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from ...kube.objects import Json, containers_of, dig
+from .context import PlanContext
+from .kinds import Peers
+from .waits import Reader
+
+HARDWARE = "sandbox.hardpoint.dev/hardware"
+"""An annotation on the node. Edit it to see what a deployment does when the hardware is not as promised."""
+
+
+class SimulatedHardware(NamedTuple):
+    hypervisor: str = ""
+    gpu: str = ""
+    gpus: int = 0
+    nvlink: bool = False
+
+    @classmethod
+    def of(cls, node: Json) -> Self:
+        return cls(**json.loads(dig(node, "metadata", "annotations", HARDWARE, default="{}")))
+
+
+class SimulatedNode(NamedTuple):
+    name: str
+    hardware: SimulatedHardware
+    labels: Mapping[str, str]
+    daemons: Mapping[str, Json]
+    """The pods that run there, by their DaemonSet's name."""
+
+
+class Advertised(NamedTuple):
+    """What a node gains from the pods that run on it."""
+
+    labels: Mapping[str, str] = {}
+    devices: Mapping[str, int] = {}
+    slices: Sequence[Json] = ()
+
+
+class SimulatedOperator(NamedTuple):
+    api: str
+    kind: str
+    plural: str
+    pod: str
+    """It acts only while a pod whose name matches this is running."""
+    make: Callable[[Json, Peers], list[Json]]
+    status: Callable[[Json, bool], Json] | None = None
+    """Of an object, given whether all that was made from it has settled."""
+
+
+class Simulation(NamedTuple):
+    stand_in: Path | None = None
+    """A small chart or manifest, in place of upstream's."""
+    settings: Callable[[PlanContext], Json] = lambda context: {}
+    """What must be stated for it to act in the sandbox as it would on the stack's own cluster."""
+    operators: Sequence[SimulatedOperator] = ()
+    advertise: Callable[[SimulatedNode, Peers, Reader], Advertised] = lambda *_: Advertised()
+    failure: Callable[[Json, SimulatedHardware], str | None] = lambda pod, hardware: None
+    """What its smoke test would find wrong with this hardware."""
+    on_demand: Callable[[Reader], Iterable[Json]] = lambda cluster: ()
+    """Jobs that wait for something outside the cluster. A rehearsal runs each once."""
+
+
+def variable(pod: Json, name: str) -> str | None:
+    return next(
+        (e.get("value") for c in containers_of(pod["spec"]) for e in c.get("env", ()) if e["name"] == name),
+        None,
+    )
+
+
+def conditions(obj: Json, **states: bool) -> list[Json]:
+    since = obj["metadata"]["creationTimestamp"]
+    return [
+        {
+            "type": kind,
+            "status": str(state),
+            "reason": "Simulated",
+            "message": "",
+            "lastTransitionTime": since,
+        }
+        for kind, state in states.items()
+    ]

@@ -1,0 +1,1 @@
+"""Rules and readiness for any pool."""

@@ -1,0 +1,1 @@
+"""From bundles to pods and nodes, and from the verdict to findings."""

@@ -1,0 +1,1 @@
+"""The built-in kinds of workload, and users' own manifests."""

@@ -1,0 +1,98 @@
+"""An AKS cluster in a Pulumi program."""
+
+import base64
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+from ... import components
+from ...components.azure import sdk
+from ...plan.changes.record import Record, record_of
+from ...plan.clouds.aks.cluster import unattended_kubeconfig
+from ...plan.clouds.aks.pools import azure_name, cluster_name, group_name, inline_pool, settings_of
+from ...plan.model.context import PlanContext
+from ...plan.result import Plan
+from ...spec.findings import Refused, error
+from .. import guards
+from ..wiring import Connection
+
+if TYPE_CHECKING:
+    from ...live.survey import Survey
+
+
+def connect(plan: Plan, record: Record) -> Connection:
+    settings, cluster = settings_of(plan.context), components.AksCluster("cluster", plan)
+    declared: dict[str, Any] = {"cluster": cluster}
+    outputs = {
+        "clusterName": cluster.name,
+        "resourceGroup": cluster.resource_group,
+        "oidcIssuerUrl": cluster.oidc_issuer_url,
+        "kubeconfig": cluster.kubeconfig,
+    }
+    if settings.registry:
+        args = components.AksRegistryArgs(
+            registry=settings.registry,
+            cluster=settings,
+            resource_group=cluster.resource_group,
+            kubelet_object_id=cluster.kubelet_object_id,
+        )
+        declared["registry"] = components.AksRegistry("registry", args)
+        outputs["registry"] = declared["registry"].login_server
+    return Connection(cluster.access, declared, outputs)
+
+
+async def judged(plan: Plan) -> tuple[Plan, Record]:
+    if not shutil.which("kubelogin"):
+        message = "an AKS stack needs kubelogin on PATH"
+        raise Refused(error("missing-dependency", "cluster.login", message, "run `az aks install-cli`"))
+    record = record_of(plan)
+    deployed = as_azure_has_it(plan.context, record, await guards.last_success())
+    attempt, findings = None, []
+    if deployed and deployed.cluster == record.cluster:
+        try:
+            attempt = guards.last_attempt(_survey(plan.context))
+        except Refused as refusal:
+            # An update that stopped before the deployer got its role must be able to go on.
+            findings = [replace(finding, severity="warning") for finding in refusal.findings]
+    return plan.with_findings(
+        [*findings, *guards.guard(plan.context, record, deployed, attempt, None)]
+    ), record
+
+
+def as_azure_has_it(context: PlanContext, new: Record, success: Record | None) -> Record | None:
+    """A failed update may have created or upgraded the cluster, so Azure is asked what matters most."""
+    try:
+        live = sdk("containerservice").get_managed_cluster(
+            resource_group_name=group_name(context), resource_name=cluster_name(context)
+        )
+    except Exception:  # the SDK raises nothing narrower, even for a cluster that does not exist yet
+        return success
+    if success and success.cluster != new.cluster:
+        return success
+    base = success or _first_attempt(
+        context, new, {profile.name: profile.vm_size for profile in live.agent_pool_profiles or ()}
+    )
+    return base.model_copy(update={"version": live.kubernetes_version or base.version})
+
+
+def _survey(context: PlanContext) -> "Survey":
+    """Raises Refused."""
+    from ...live.client import Cluster
+    from ...live.survey import survey
+
+    issued = sdk("containerservice").list_managed_cluster_user_credentials(
+        resource_group_name=group_name(context), resource_name=cluster_name(context), format="exec"
+    )
+    kubeconfig = base64.b64decode(issued.kubeconfigs[0].value).decode()
+    return survey(Cluster(None, unattended_kubeconfig(kubeconfig, settings_of(context).login)))
+
+
+def _first_attempt(context: PlanContext, new: Record, sizes: Mapping[str, str | None]) -> Record:
+    """With no record, the stack is taken to be deployed as it stands, but for its system pool's size."""
+    pools = dict(new.pools)
+    if (system := inline_pool(context)) and (size := sizes.get(azure_name(context, system, inline=True))):
+        pool = pools[system.name]
+        if size.lower() != pool.fixed["vmSize"].lower():
+            pools[system.name] = pool.model_copy(update={"fixed": pool.fixed | {"vmSize": size}})
+    return new.model_copy(update={"pools": pools})

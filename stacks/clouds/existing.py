@@ -1,0 +1,48 @@
+"""An existing cluster in a Pulumi program."""
+
+import asyncio
+from dataclasses import replace
+
+from ...components.args import ClusterAccess
+from ...components.engine import stack_name, survey_of
+from ...plan.changes.record import Record, record_of
+from ...plan.clouds.existing.marks import departed_nodes
+from ...plan.result import Plan
+from .. import guards
+from ..wiring import Connection
+
+
+def connect(plan: Plan, record: Record) -> Connection:
+    cluster = plan.context.cloud.settings
+    identifier = record.cluster_uid or cluster.context
+    return Connection(
+        ClusterAccess(context=cluster.context, kubeconfig=cluster.kubeconfig, identifier=identifier)
+    )
+
+
+async def judged(plan: Plan) -> tuple[Plan, Record]:
+    success, (_, found) = await asyncio.gather(
+        guards.last_success(), asyncio.to_thread(survey_of, plan.context)
+    )
+    from ...live.marks import remarked
+    from ...live.owners import lost_marks, ownership_findings
+    from ...live.survey import survey_findings
+
+    record, attempt = record_of(plan, found.uid), guards.last_attempt(found)
+    own = [earlier for earlier in (success, attempt) if earlier and earlier.cluster_uid == found.uid]
+    findings = [
+        *survey_findings(plan, found),
+        *ownership_findings(plan, found, stack_name(), own),
+        *(lost_marks(plan, found, success) if success in own and success else ()),
+        *guards.guard(plan.context, record, success, attempt, found.version),
+    ]
+    departed = {node for earlier in own if earlier.migrated for node in earlier.nodes} - found.by_name.keys()
+    seen = replace(
+        plan,
+        findings=tuple(finding for finding in plan.findings if finding.code != "unmarked-nodes"),
+        bundles=[
+            *(remarked(bundle, found.by_name) for bundle in plan.bundles),
+            departed_nodes(sorted(departed)),
+        ],
+    )
+    return seen.with_findings(findings), record

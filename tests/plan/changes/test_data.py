@@ -1,0 +1,170 @@
+"""Nothing that holds data goes without an acknowledgement, and no difference goes without a word."""
+
+import copy
+
+import pytest
+from hypothesis import assume, given, settings
+from hypothesis import strategies as st
+
+from hardpoint.kube.objects import manifest, merged
+from hardpoint.plan.changes.change import Impact
+from hardpoint.plan.changes.compare import changes_between, changes_from
+from hardpoint.plan.changes.record import Record, record_of
+from hardpoint.spec import Refused
+from support import ROOT, places
+from support.data import CLAIM, DATABASE, DESK, HOLDERS, SPEC
+from support.stacks import APP, T4, VM, config, manifests, on_aks, planned, pool
+
+STORE = {"kind": "featureStore", "project": "credit"}
+
+
+def stack(*objects, name="own", **workloads):
+    own = {name: manifests(*objects)} if objects else {}
+    addons = {"kubevirt": {}, "feast": {}}
+    return config({"cpu": pool(vms=True)}, addons=addons, workloads=own | workloads)
+
+
+def lost(old, new):
+    before = old if isinstance(old, Record) else record_of(planned(old))
+    changes = changes_between(before, record_of(plan := planned(new)), plan.context)
+    return " ".join(change.summary for change in changes if change.impact is Impact.DESTRUCTIVE and change.id)
+
+
+def edited(obj, **spec):
+    return merged(obj, {"spec": spec})
+
+
+@pytest.mark.parametrize("obj", HOLDERS, ids=lambda obj: obj["kind"])
+def test_removing_or_renaming_it_is_destructive_and_moving_it_is_not(obj):
+    name = obj["metadata"]["name"]
+    assert name in lost(stack(obj), stack())
+    assert name in lost(stack(obj), stack(manifest("v1", "ConfigMap", "other")))
+    assert name in lost(stack(obj), stack(merged(obj, {"metadata": {"name": "renamed"}})))
+    assert not lost(stack(obj), stack(obj, name="elsewhere"))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "says"),
+    [
+        (CLAIM, edited(CLAIM, storageClassName="fast"), "spec.storageClassName"),
+        (CLAIM, edited(CLAIM, volumeName="pv"), "spec.volumeName"),
+        (CLAIM, merged(CLAIM, {"metadata": {"namespace": "other"}}), "is deleted"),
+        (CLAIM, edited(CLAIM, resources={"requests": {"storage": "2Gi"}}), ""),
+        (DATABASE, edited(DATABASE, revisionHistoryLimit=3), "its claims (data)"),
+        (
+            DATABASE,
+            edited(DATABASE, serviceName="b", persistentVolumeClaimRetentionPolicy={"whenDeleted": "Retain"}),
+            "serviceName",
+        ),
+        (DATABASE, edited(DATABASE, replicas=1), ""),
+        (
+            DATABASE,
+            edited(DATABASE, replicas=1, persistentVolumeClaimRetentionPolicy={"whenScaled": "Delete"}),
+            "2 replicas to 1",
+        ),
+        (edited(DATABASE, persistentVolumeClaimRetentionPolicy={"whenDeleted": "Retain"}), CLAIM, ""),
+        (edited(DESK, dataVolumeTemplates=[]), CLAIM, ""),
+    ],
+)
+def test_an_edit_is_destructive_only_if_data_goes(old, new, says):
+    summary = lost(stack(old), stack(new))
+    assert says in summary and bool(says) == bool(summary)
+
+
+def test_stores_namespaces_and_add_ons_crds():
+    assert "featurestore/feast-a/a" in lost(stack(a=STORE), stack(b=STORE))
+    assert "the namespace feast-a" in lost(stack(a=STORE), stack(a=STORE | {"namespace": "feast-a"}))
+    for key, says in {"feast": "every feature store", "k6": "every test run"}.items():
+        assert says in lost(config(addons={key: {}}), config())
+
+
+def test_a_record_of_format_1_guards_them_too():
+    """The release wrote this one, for a stack of HOLDERS and a `vm` workload."""
+    released = Record.read((ROOT / "tests/plan/changes/record-1-data.txt").read_text())
+    assert not lost(released, stack(*HOLDERS, plain=VM))
+    for obj in HOLDERS:
+        assert obj["metadata"]["name"] in lost(
+            released, stack(*(o for o in HOLDERS if o is not obj), plain=VM)
+        )
+    assert "virtualmachine/default/plain" in lost(released, stack(*HOLDERS))
+    grown = edited(DATABASE, volumeClaimTemplates=[{"metadata": {"name": "more"}, "spec": SPEC}])
+    assert "is replaced" in lost(released, stack(*(grown if o is DATABASE else o for o in HOLDERS), plain=VM))
+
+
+SECRET = manifest("v1", "Secret", "db", stringData={"password": "hunter2"})
+WORKLOADS = {
+    "web": APP | {"replicas": 2, "env": {"A": "b"}, "resources": {"cpu": 1}, "writableRoot": False},
+    "own": manifests(
+        CLAIM, SECRET, manifest("example.com/v1", "Sync", "s", spec={"prune": True, "n": [1, 2]})
+    ),
+    "soak": {"kind": "k6TestRun", "scriptText": "a", "separate": False},
+}
+STACKS = [
+    config(
+        {
+            "a": pool(
+                nodes=["n1", "n2"], labels={"x": "y"}, taints=["a=b:PreferNoSchedule"], hypervisor="kvm"
+            ),
+            "g": pool(card=T4, gpu={"variant": "container", "timeSlices": 2}),
+        },
+        addons={"hyperlight": {"deviceCount": 5}, "k6": {"values": {"a": 1}}},
+        workloads=WORKLOADS,
+        smokeTests=True,
+        mirror="m.io",
+    ),
+    on_aks(
+        {
+            "p": {
+                "vmSize": "Standard_D4s_v5",
+                "autoscale": {"min": 0, "max": 8},
+                "maxSurge": "1",
+                "tags": {"a": "b"},
+            }
+        },
+        {"ssh": False, "tier": "Free", "tags": {"c": "d"}, "authorizedIpRanges": ["1.2.3.0/24"]},
+        workloads=WORKLOADS,
+    ),
+]
+
+
+@settings(max_examples=300)
+@given(
+    st.sampled_from(STACKS),
+    st.integers(0, 999),
+    st.sampled_from([None, 0, 1, 3, True, False, "z", "Standard"]),
+)
+def test_stacks_that_render_differently_always_have_changes(keys, where, value):
+    other = copy.deepcopy(keys)
+    spots = list(places(other))
+    tree, key = spots[where % len(spots)]
+    if value is None:
+        del tree[key]
+    else:
+        tree[key] = value
+    try:
+        old, new = planned(keys), planned(other)
+    except Refused:
+        assume(False)
+    assert changes_from(old, old) == []
+    if repr(old.render()) != repr(new.render()):
+        assert changes_from(old, new) and changes_from(new, old)
+    assert "hunter2" not in str(changes_from(old, new))
+
+
+def test_a_secrets_new_value_is_a_change_that_is_not_shown():
+    old, new = (
+        planned(stack(SECRET | {"stringData": {"password": word}})) for word in ("hunter2", "hunter3")
+    )
+    assert [change.summary for change in changes_from(old, new)] == ["secret/default/db: stringData changes"]
+
+
+def test_a_base_in_another_folder_differs_only_if_its_files_do(tmp_path):
+    def plan(folder, text):
+        (tmp_path / folder).mkdir()
+        (tmp_path / folder / "feast.yaml").write_text(
+            f"{{apiVersion: v1, kind: Namespace, metadata: {{name: {text}}}}}"
+        )
+        return planned(config(addons={"feast": {"source": "feast.yaml"}}), folder=tmp_path / folder)
+
+    base = plan("base", "a")
+    assert not changes_from(base, plan("same", "a")) and changes_from(base, plan("other", "b"))
