@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
 from ...kube.images import mirrored
@@ -16,7 +15,6 @@ from ..model.context import PlanContext
 from ..model.labels import MANAGED_BY
 from ..model.resolved import Source
 
-STAND_INS = Path(__file__).resolve().parents[2] / "sandbox" / "standins"
 _HELM_SECONDS = 1200
 
 

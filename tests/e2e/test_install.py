@@ -50,7 +50,7 @@ def test_init_and_rehearse_work_after(tmp_path, route):
     assert (packages / "hardpoint/py.typed").exists() and not (packages / "hardpoint/tests").exists()
     data = {
         path.relative_to(ROOT)
-        for folder in ("sandbox", "hardware")
+        for folder in ("sandbox", "hardware", "plan")
         for path in (ROOT / folder).rglob("*.*")
         if path.suffix != ".pyc"
     }

@@ -1,6 +1,7 @@
 """How the Feast operator is installed, and what it would get wrong."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from ....kube.images import Image
 from ....kube.names import version_of
@@ -15,7 +16,7 @@ from ...model.kinds import CustomKind, Peers
 from ...model.pods import EligiblePools
 from ...model.simulation import SimulatedOperator, Simulation
 from ...workloads.namespaces import pull_secret
-from ..installs import STAND_INS, install_findings, manifest_resources, until_fetched
+from ..installs import install_findings, manifest_resources, until_fetched
 from ..pods import modelled_pod, requests
 from . import operator, pins
 from .stores import feast_image, kubectl_image, store_workload
@@ -89,7 +90,7 @@ ADDON = Addon(
     review=_review,
     removal="the CRD featurestores.feast.dev, and so every feature store",
     simulation=Simulation(
-        STAND_INS / "feast.yaml",
+        Path(__file__).with_name("stand-in.yaml"),
         operators=[
             SimulatedOperator(
                 "feast.dev/v1",

@@ -1,5 +1,7 @@
 """Plays discovery, the operator and its device plugins."""
 
+from pathlib import Path
+
 from ....hardware.gpus import Gpu, gpu
 from ....kube.objects import Json, dig
 from ....spec.variants import CONTAINER, PASSTHROUGH
@@ -8,7 +10,6 @@ from ...model.kinds import Peers
 from ...model.simulation import Advertised, SimulatedNode, SimulatedOperator, Simulation
 from ...model.waits import Reader
 from ..gpus import gpu_driver
-from ..installs import STAND_INS
 from ..labels import GPU_CLIQUE, GPU_PRESENT, PCI_PRESENT, VGPU_CONFIG
 from . import operator
 
@@ -53,7 +54,7 @@ def _settings(context: PlanContext) -> Json:
 
 
 SIMULATION = Simulation(
-    STAND_INS / "gpu-operator",
+    Path(__file__).with_name("stand-in"),
     _settings,
     [
         SimulatedOperator(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from ....kube.objects import Json, dig, filled, group_kind, merged
 from ....kube.taints import tolerating
@@ -13,7 +14,7 @@ from ...model.context import PlanContext
 from ...model.kinds import CustomKind
 from ...model.simulation import SimulatedOperator, Simulation
 from ...workloads.namespaces import own_namespace
-from ..installs import STAND_INS, install_findings, release
+from ..installs import install_findings, release
 from ..nvlink import GROUP
 from . import operator, pins
 from .admission import admission_faults
@@ -79,7 +80,7 @@ ADDON = Addon(
     platforms=pins.platforms,
     inspect=admission_faults,
     simulation=Simulation(
-        STAND_INS / "grove",
+        Path(__file__).with_name("stand-in"),
         operators=[
             SimulatedOperator(
                 "grove.io/v1alpha1",

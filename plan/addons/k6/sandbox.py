@@ -1,9 +1,10 @@
 """Plays the k6 operator."""
 
+from pathlib import Path
+
 from ....kube.objects import Json
 from ...model.simulation import SimulatedOperator, Simulation, conditions
 from ...model.waits import Reader
-from ..installs import STAND_INS
 from . import operator
 
 
@@ -16,7 +17,7 @@ def _zones_jobs(cluster: Reader) -> list[Json]:
 
 
 SIMULATION = Simulation(
-    STAND_INS / "k6-operator",
+    Path(__file__).with_name("stand-in"),
     operators=[
         SimulatedOperator(
             "k6.io/v1alpha1",

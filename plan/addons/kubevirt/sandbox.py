@@ -1,6 +1,7 @@
 """Plays KubeVirt's operator, controller and handler."""
 
 from collections.abc import Mapping
+from pathlib import Path
 
 from ....hardware.gpus import Gpu, gpu
 from ....kube.names import ARCH
@@ -8,7 +9,6 @@ from ....kube.objects import Json, dig
 from ...model.kinds import Peers
 from ...model.simulation import Advertised, SimulatedNode, SimulatedOperator, Simulation, conditions
 from ...model.waits import Reader
-from ..installs import STAND_INS
 from ..labels import KVM, VGPU_CONFIG
 from . import operator
 
@@ -53,7 +53,7 @@ def _status(obj: Json, ready: bool) -> Json:
 
 
 SIMULATION = Simulation(
-    STAND_INS / "kubevirt.yaml",
+    Path(__file__).with_name("stand-in.yaml"),
     operators=[
         SimulatedOperator(
             "kubevirt.io/v1", "KubeVirt", "kubevirts", "virt-operator-", operator.components, _status

@@ -1,9 +1,10 @@
 """Plays the DRA driver's controller and kubelet plugin."""
 
+from pathlib import Path
+
 from ....kube.objects import Json, labels_of, manifest
 from ...model.labels import SMOKE_TEST
 from ...model.simulation import Advertised, SimulatedHardware, SimulatedNode, SimulatedOperator, Simulation
-from ..installs import STAND_INS
 from . import operator
 
 
@@ -30,7 +31,7 @@ def _failure(pod: Json, hardware: SimulatedHardware) -> str | None:
 
 
 SIMULATION = Simulation(
-    STAND_INS / "dra-driver-nvidia-gpu",
+    Path(__file__).with_name("stand-in"),
     operators=[
         SimulatedOperator(
             "resource.nvidia.com/v1beta1",
