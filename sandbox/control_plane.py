@@ -73,5 +73,7 @@ def controllers() -> dict[str, list[str]]:
         controllers="*,-node-lifecycle-controller",
         service_account_private_key_file="accounts.key",
         root_ca_file="ca.crt",
+        # It creates this folder, by default under /usr/libexec.
+        flex_volume_plugin_dir="volume-plugins",
     )
     return {"kube-scheduler": shared, "kube-controller-manager": shared + manager}

@@ -1,6 +1,5 @@
 """A sandbox's own certificate authority, keys and token. All are random, and die with it."""
 
-import base64
 import datetime
 import ipaddress
 import json
@@ -35,7 +34,8 @@ def write_credentials(folder: Path, port: int) -> None:
     token = secrets.token_urlsafe(32)
     cluster = {
         "server": f"https://{LOOPBACK}:{port}",
-        "certificate-authority-data": base64.b64encode(authority).decode(),
+        # Given the data instead, Python's client copies it to a temporary file, which a kill leaves behind.
+        "certificate-authority": str(folder.absolute() / "ca.crt"),
     }
     kubeconfig = {
         "apiVersion": "v1",
