@@ -4,7 +4,10 @@ config:
     kind: aks
     location: westus3
     kubernetesVersion: "1.35"
-    deployerType: ServicePrincipal
+    upgradeChannel: patch
+    upgradeWindow: {day: Saturday, start: "02:00"}
+    nodeOsWindow: {day: Sunday, start: "02:00", hours: 6}
+    autoscaler: {expander: least-waste, balanceSimilarNodeGroups: true}
     adminGroups: [00000000-0000-0000-0000-000000000000]
     registry: {name: hardpointprod, sku: Premium}
     tags: {environment: prod}

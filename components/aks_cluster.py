@@ -8,12 +8,13 @@ import pulumi
 from .. import spec
 from ..kube.objects import digest
 from ..plan import Plan
-from ..plan.clouds.aks.cluster import fixed_settings, unattended_kubeconfig
+from ..plan.clouds.aks.cluster import WINDOW, fixed_settings, principal_type, unattended_kubeconfig
 from ..plan.clouds.aks.pools import settings_of
 from ..spec.findings import error
 from .args import ClusterAccess, PlatformArgs, plan_alone, refuse
 from .azure import declare, grant, sdk
 from .dynamic import Check
+from .engine import is_mocked
 
 _ROLE_MINUTES = 10
 
@@ -57,27 +58,42 @@ class AksCluster(pulumi.ComponentResource):
         if "group" in planned:
             earlier = [declare(self, prefix, planned["group"], earlier)]
         cluster = declare(self, prefix, planned["cluster"], earlier)
-        deployer = client.get_client_config_output(opts=pulumi.InvokeOptions(parent=self)).object_id
-        roles = [grant(self, prefix, planned["deployer-role"], cluster.id, deployer)]
-        if "subnet-role" in planned:
-            roles.append(
-                grant(
-                    self,
-                    prefix,
-                    planned["subnet-role"],
-                    planned["subnet-role"].inputs["scope"],
-                    cluster.identity.principal_id,
-                )
-            )
-
-        # The id is unknown until the cluster exists, so no earlier preview asks for its credentials.
+        # The id is unknown until the cluster exists, so no earlier preview asks Azure about it.
         self.name = cluster.id.apply(lambda _: planned["cluster"].inputs["resourceName"])
         self.resource_group = cluster.id.apply(lambda _: planned["cluster"].inputs["resourceGroupName"])
+        invoked = pulumi.InvokeOptions(parent=self)
+        # While an update is previewed the resource's own outputs are unknown, which would replace its roles.
+        described = (
+            cluster
+            if is_mocked()
+            else sdk("containerservice").get_managed_cluster_output(
+                resource_group_name=self.resource_group, resource_name=self.name, opts=invoked
+            )
+        )
+
+        signed_in = client.get_client_config_output(opts=invoked)
+        kind = signed_in.client_id.apply(lambda client_id: principal_type(client_id, settings.deployer_type))
+        roles = [
+            grant(self, prefix, planned["deployer-role"], cluster.id, signed_in.object_id, principalType=kind)
+        ]
+        for other in settings.deployers:
+            roles.append(
+                grant(
+                    self, prefix, planned[f"deployer-{other.object_id.lower()}"], cluster.id, other.object_id
+                )
+            )
+        if subnet := planned.get("subnet-role"):
+            roles.append(grant(self, prefix, subnet, subnet.inputs["scope"], described.identity.principal_id))
+        # One at a time, since operations on a cluster collide.
+        in_turn = [cluster]
+        for window in (resource for resource in planned.values() if resource.type == WINDOW):
+            in_turn.append(declare(self, prefix, window, in_turn[-1:]))
+
         issued = sdk("containerservice").list_managed_cluster_user_credentials_output(
             resource_group_name=self.resource_group,
             resource_name=self.name,
             format="exec",
-            opts=pulumi.InvokeOptions(parent=self),
+            opts=invoked,
         )
 
         def unattended(kubeconfigs: Any) -> str:
@@ -97,9 +113,9 @@ class AksCluster(pulumi.ComponentResource):
         )
         self.kubeconfig = pulumi.Output.all(kubeconfig, admitted.id).apply(lambda both: str(both[0]))
         self.access = ClusterAccess(kubeconfig=self.kubeconfig, identifier=identifier)
-        self.kubelet_object_id = cluster.identity_profile.apply(
+        self.kubelet_object_id = described.identity_profile.apply(
             lambda profile: profile["kubeletidentity"].object_id
         )
         self.oidc_issuer_url = cluster.oidc_issuer_profile.issuer_url
-        self.resources: list[pulumi.CustomResource] = [cluster, *roles, admitted]
+        self.resources: list[pulumi.CustomResource] = [*in_turn, *roles, admitted]
         self.register_outputs({"name": self.name, "resourceGroup": self.resource_group})

@@ -42,15 +42,26 @@ def grant(
     role: Resource,
     scope: pulumi.Input[str],
     principal: pulumi.Input[str],
+    **known_later: Any,
 ) -> Any:
     """A role is defined in the subscription of its scope."""
     definition = role.inputs["roleDefinitionId"].split("/", 3)[3]
     located = pulumi.Output.from_input(scope).apply(
         lambda path: f"/subscriptions/{path.split('/')[2]}/{definition}"
     )
-    return declare(parent, prefix, role, None, scope=scope, principalId=principal, roleDefinitionId=located)
+    return declare(
+        parent,
+        prefix,
+        role,
+        None,
+        scope=scope,
+        principalId=principal,
+        roleDefinitionId=located,
+        **known_later,
+    )
 
 
 def _argument(key: str) -> str:
     # Pulumi keeps `resource_name` for its own use.
-    return "resource_name_" if key == "resourceName" else re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", key).lower()
+    words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", key).lower()
+    return "resource_name_" if key == "resourceName" else words

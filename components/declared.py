@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 
 import pulumi
 
-from ..kube.objects import merged
+from ..kube.objects import annotated
 from ..plan import Plan
 from ..plan.model.bundle import CHECK, NAMESPACE, NODE_MARKS, NODE_PATCH, TAINT, Resource
 from ..plan.model.labels import STACK
@@ -55,7 +55,9 @@ class Declared(pulumi.ComponentResource):
         inputs = _filled_in(resource.inputs, proved) if proved.values else resource.inputs
         inputs = concealed(inputs, pulumi.Output.secret)
         if resource.type in (NODE_PATCH, NAMESPACE):
-            inputs = merged(inputs, {"metadata": {"annotations": {STACK: stack_name()}}})
+            inputs = annotated(inputs, {STACK: stack_name()})
+        if resource.wait_for and not proved.access:
+            inputs = annotated(inputs, {"pulumi.com/waitFor": resource.wait_for})
         # Names are fixed, so a replacement must delete first: afterwards it would delete the new object.
         opts.delete_before_replace = True
         opts.version = sdk_version()

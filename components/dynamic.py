@@ -85,14 +85,20 @@ class CheckProvider(ResourceProvider):
 
     def diff(self, _id: str, _olds: Props, _news: Props) -> DiffResult:
         # Deleted first, so a check that then fails leaves no earlier success in the state.
-        replaces = _changed(_olds, _news, "cluster", "check", "params")
-        return DiffResult(bool(replaces), replaces, delete_before_replace=True)
+        # One from the first release is updated instead, that once, so that an upgrade replaces nothing.
+        changed = _changed(_olds, _news, "cluster", "check", "params")
+        return DiffResult(
+            bool(changed), changed if _olds.get("replaceable") else [], delete_before_replace=True
+        )
+
+    def update(self, _id: str, _olds: Props, _news: Props) -> UpdateResult:
+        return UpdateResult(self.create(_news).outs)
 
     def create(self, props: Props) -> CreateResult:
         from ..live.readiness import wait_for
 
         wait_for(_cluster(props), props["check"], json.loads(props["params"]), props["minutes"] * 60)
-        return CreateResult(props["check"], props)
+        return CreateResult(props["check"], props | {"replaceable": True})
 
 
 class NodeTaint(Resource, module="hardpoint", name="NodeTaint"):

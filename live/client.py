@@ -1,8 +1,10 @@
 """A cluster's API as plain JSON. The official client does the logging in."""
 
 import json
+import logging
 import os
 from collections.abc import Iterator
+from logging.handlers import BufferingHandler
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
@@ -38,8 +40,15 @@ class ClusterError(Exception):
 class Cluster:
     def __init__(self, context: str | None, kubeconfig: str | None = None) -> None:
         """`kubeconfig` is a path or its text. Only with the text may `context` be None. Raises Refused."""
-        settings = client.Configuration()
+        self._context, self._kubeconfig = context, kubeconfig
+        self._log_in()
+
+    def _log_in(self) -> None:
+        context, kubeconfig, settings = self._context, self._kubeconfig, client.Configuration()
         settings.retries = 1
+        # The client only logs a login plugin's failure, and goes on without a token.
+        self._complaints = BufferingHandler(100)
+        logging.getLogger().addHandler(self._complaints)
         inline = bool(kubeconfig and ("\n" in kubeconfig or kubeconfig.startswith("{")))
         paths = kubeconfig or os.environ.get("KUBECONFIG") or "~/.kube/config"
         try:
@@ -57,6 +66,8 @@ class Cluster:
             raise Refused(
                 error("unknown-context", "cluster.context", message, "try it with `kubectl --context`")
             ) from None
+        finally:
+            logging.getLogger().removeHandler(self._complaints)
 
     def get(self, path: str) -> Json | None:
         try:
@@ -85,6 +96,11 @@ class Cluster:
     def send(self, method: str, path: str, body: Any = None) -> Json:
         """PATCH is a merge patch, and APPLY a server-side apply."""
         response = self._request(method, path, body)
+        if response.status == 401:
+            self._log_in()
+            response = self._request(method, path, body)
+        if response.status == 401 and self._complaints.buffer:
+            raise ClusterError(f"the login failed: {self._complaints.buffer[-1].getMessage()}", 401)
         try:
             answer = response.json()
         except ValueError:

@@ -19,7 +19,7 @@ def make_plan(stack: Stack | StackFile) -> Plan:
 
 
 def context_for(source: StackFile) -> PlanContext:
-    return context_of(resolve(source, ADDONS), ADDONS, CLOUDS)
+    return context_of(resolve(source, ADDONS, CLOUDS), ADDONS, CLOUDS)
 
 
 def deployable(plan: Plan, subject: str | None = None) -> Plan:

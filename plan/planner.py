@@ -54,6 +54,7 @@ def plan_of(context: PlanContext, checked: Sequence[Bundle] = ()) -> Plan:
 
     findings = [
         *context.source.findings,
+        *context.resolved.findings,
         *pool_findings(context),
         *(finding for addon in context.addons for finding in addon.findings(context)),
         *context.cloud.findings(context),

@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -16,6 +16,7 @@ from ..spec.manifests import Written, guarded, objects_in, read_manifests
 from ..spec.reader import StackFile
 from .model.addon import Addon
 from .model.bundle import REMOTE_MANIFEST, Bundle
+from .model.cloud import Cloud
 from .model.context import PlanContext
 from .model.kinds import ORDINARY, require_shape
 from .model.resolved import Resolved, Source
@@ -25,7 +26,7 @@ STAND_IN = "stand-in"
 _SECONDS = 60
 
 
-def resolve(source: StackFile, addons: Sequence[Addon]) -> Resolved:
+def resolve(source: StackFile, addons: Sequence[Addon], clouds: Mapping[str, type[Cloud]]) -> Resolved:
     """Reads the files that the stack names. It needs no network."""
     inputs, unreadable, kinds = {}, {}, workload_kinds(addons)
     for name, workload in source.stack.workloads.items():
@@ -38,7 +39,8 @@ def resolve(source: StackFile, addons: Sequence[Addon]) -> Resolved:
         for addon in addons
         if (settings := addon.settings(source.stack)) and settings.source
     }
-    return Resolved(source, date.today(), inputs, unreadable, sources)
+    cloud = clouds[source.stack.cluster.kind](source.stack.cluster)
+    return Resolved(source, date.today(), inputs, unreadable, sources, list(cloud.read(source)))
 
 
 def _source(stack: StackFile, addon: Addon, written: str) -> Source:

@@ -1,6 +1,6 @@
 """A stack as frozen, typed values, and the reader of stack files."""
 
-from .cluster import AksCluster, ExistingCluster, Registry
+from .cluster import AksCluster, Deployer, ExistingCluster, MaintenanceWindow, Registry
 from .feast import Feast, FeastCronJob, FeatureStore
 from .findings import Finding, Refused
 from .gpu_operator import GpuOperator, VgpuDeviceManager, VgpuManager
@@ -29,6 +29,7 @@ __all__ = [
     "Autoscale",
     "Clique",
     "CronJob",
+    "Deployer",
     "Deployment",
     "ExistingCluster",
     "Feast",
@@ -44,6 +45,7 @@ __all__ = [
     "K6TestRun",
     "KubeVirt",
     "Machine",
+    "MaintenanceWindow",
     "Manifests",
     "MediatedDevice",
     "MediatedDevicesConfiguration",

@@ -1,17 +1,21 @@
 """`hardpoint:cluster`: an AKS cluster to create, or a cluster that exists."""
 
 import ipaddress
-from typing import Annotated, Literal
+import json
+import re
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from .fields import (
     KubernetesVersion,
     Many,
     Model,
     Name,
+    Positive,
     Text,
     Texts,
+    Tree,
     Word,
     by_kind,
     invalid,
@@ -27,6 +31,23 @@ def _network(text: str) -> str:
         return str(ipaddress.IPv4Network(text))
     except ValueError as cause:
         raise invalid(str(cause), "write an IPv4 range such as 10.0.0.0/16") from None
+
+
+def _profile(settings: dict[str, Any]) -> dict[str, Any]:
+    """Azure spells these keys with hyphens and Pulumi in camelCase. Most take even numbers and booleans as
+    text.
+    """
+    keys = {
+        re.sub(r"-(\w)", lambda match: match[1].upper(), key): value
+        for key, value in sorted(settings.items())
+    }
+    return {
+        key: json.dumps(value)
+        if isinstance(value, bool | int | float) and "daemonset" not in key.lower()
+        else value
+        for key, value in keys.items()
+        if value is not None
+    }
 
 
 Network = Annotated[Word, AfterValidator(_network)]
@@ -63,6 +84,41 @@ RegistrySku = Literal["Basic", "Standard", "Premium"]
 Tier = Literal["Free", "Standard", "Premium"]
 Login = Literal["azurecli", "spn", "msi", "workloadidentity"]
 PrincipalType = Literal["User", "ServicePrincipal"]
+
+
+UpgradeChannel = Literal["none", "patch", "stable", "rapid", "node-image"]
+NodeOsChannel = Literal["NodeImage", "SecurityPatch", "Unmanaged", "None"]
+Outbound = Literal["loadBalancer", "managedNATGateway", "userAssignedNATGateway", "userDefinedRouting"]
+Day = Literal["Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday"]
+
+
+class Deployer(Model):
+    """A further identity that runs `pulumi up`, such as a pipeline's."""
+
+    object_id: Guid = Field(description="Its object id in Entra ID, which is not its client id.")
+    type: Annotated[PrincipalType, one_of(PrincipalType)] = Field(
+        default="ServicePrincipal", description="What it is."
+    )
+
+
+class MaintenanceWindow(Model):
+    """When AKS may start its own upgrades."""
+
+    day: Annotated[Day, one_of(Day)] | None = Field(default=None, description="Left out, every day.")
+    every_weeks: Annotated[Positive, Field(le=4)] = Field(default=1, description="With `day`, how often.")
+    start: Annotated[Text, matching(r"([01]\d|2[0-3]):[0-5]\d", "a time", 'write it like "02:00"')] = Field(
+        description="The time of day."
+    )
+    hours: Annotated[Positive, Field(ge=4, le=24)] = Field(default=4, description="Its length.")
+    utc_offset: Annotated[Text, matching(r"[-+]\d\d:\d\d", "an offset", 'write it like "+01:00"')] = Field(
+        default="+00:00", description="The time zone of `start`."
+    )
+
+    @model_validator(mode="after")
+    def _weekly(self) -> Self:
+        if self.every_weeks > 1 and not self.day:
+            raise invalid("everyWeeks needs a day", "add day, or remove everyWeeks", at="everyWeeks")
+        return self
 
 
 class Registry(Model):
@@ -113,8 +169,31 @@ class AksCluster(Model):
     admin_groups: Many[Guid] = Field(default=[], description="Entra groups that administer the cluster.")
     login: Annotated[Login, one_of(Login)] = Field(default="azurecli", description="How kubelogin signs in.")
     deployer_type: Annotated[PrincipalType, one_of(PrincipalType)] = Field(
-        default="User", description="What runs the first `pulumi up`, and so becomes cluster admin."
+        default="User",
+        description="Not needed: it is taken from whoever is signed in, where that can be told.",
     )
+    deployers: list[Deployer] = Field(
+        default=[], description="Cluster admins beside whoever runs the first `pulumi up`."
+    )
+    upgrade_channel: Annotated[UpgradeChannel, one_of(UpgradeChannel)] = Field(
+        default="none", description="How AKS upgrades Kubernetes by itself."
+    )
+    upgrade_window: MaintenanceWindow | None = Field(default=None, description="When. Left out, at any hour.")
+    node_os_channel: Annotated[NodeOsChannel, one_of(NodeOsChannel)] = Field(
+        default="NodeImage",
+        description="How AKS patches nodes. `NodeImage` drains and reimages each, about weekly.",
+    )
+    node_os_window: MaintenanceWindow | None = Field(default=None, description="When. Left out, at any hour.")
+    outbound_type: Annotated[Outbound, one_of(Outbound)] = Field(
+        default="loadBalancer", description="How traffic leaves. Changing it replaces the cluster."
+    )
+    autoscaler: Annotated[dict[str, Any], AfterValidator(_profile)] = Field(
+        default={},
+        description=(
+            "The autoscaler's profile, such as `{expander: least-waste, scaleDownUnneededTime: 20m}`."
+        ),
+    )
+    properties: Tree = Field(default={}, description="Any other input of azure-native's `ManagedCluster`.")
     ssh: bool = Field(default=False, description="Leave SSH to the nodes on.")
     registry: Registry | None = Field(default=None, description="A registry to grant AcrPull on.")
     tags: Texts = Field(default={}, description="Azure tags for everything that is created.")

@@ -20,6 +20,7 @@ from .fields import (
     TaintText,
     Text,
     Texts,
+    Tree,
     Whole,
     Word,
     invalid,
@@ -166,6 +167,7 @@ class Pool(Model):
         default=None, description='AKS: extra nodes during an upgrade. Defaults to "33%".'
     )
     tags: Texts = Field(default={}, description="AKS: Azure tags.")
+    properties: Tree = Field(default={}, description="AKS: any other input of azure-native's `AgentPool`.")
 
     @model_validator(mode="after")
     def _complete(self) -> Self:

@@ -88,3 +88,9 @@ def test_no_job_that_runs_a_forks_code_can_write_or_sign_in():
             assert not [
                 step for step in job["steps"] if "${{" in step.get("run", "") or "ref" in step.get("with", {})
             ]
+
+
+def test_kubelogin_renews_its_own_token_and_a_private_repository_can_deploy():
+    assert "AAD_LOGIN_METHOD=workloadidentity" in (ROOT / ".github/actions/sign-in/action.yml").read_text()
+    review = yaml.safe_load((ROOT / ".github/workflows/up.yml").read_text())["jobs"]["up"]["steps"][0]
+    assert "required_reviewers" in review["run"] and review["if"] == "vars.ALLOW_UNREVIEWED_UP != 'true'"

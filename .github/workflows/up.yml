@@ -30,6 +30,8 @@ jobs:
       PULUMI_BACKEND_URL: ${{ vars.PULUMI_BACKEND_URL }}
     steps:
       - name: Refuse an environment that nobody has to approve
+        # Private repositories have required reviewers only with GitHub Enterprise.
+        if: vars.ALLOW_UNREVIEWED_UP != 'true'
         env:
           GH_TOKEN: ${{ github.token }}
         run: |

@@ -31,6 +31,10 @@ def changes_between(old: Record, new: Record, context: PlanContext) -> list[Chan
     for name in sorted(old.pools.keys() | new.pools.keys()):
         found += pool_changes(context, old, name, old.pools.get(name), new.pools.get(name))
     found += [*node_moves(old, new), *_addon_changes(old, new, context.addons), *workload_changes(old, new)]
+    gone = tuple(f"pools.{name}." for name in old.pools.keys() - new.pools.keys())
+    for key in (key for key in old.sticky if key not in new.sticky and not key.startswith(gone)):
+        summary = f"{key} is removed, but {context.cloud.vendor} keeps its last value"
+        found.append(Change(Impact.DISRUPTIVE, key, summary, "set it to the value that you want instead"))
     if old.registry and old.registry != new.registry:
         summary = f"the registry {old.registry} is deleted, with its images"
         found.append(

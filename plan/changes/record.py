@@ -60,6 +60,8 @@ class Record(Part):
     workloads: dict[str, WorkloadRecord]
     namespaces: tuple[str, ...] = ()
     """Those that it made for workloads, and so deletes."""
+    sticky: tuple[str, ...] = ()
+    """Keys whose values the cloud keeps, if they are removed."""
     acknowledged: list[str]
 
     @cached_property
@@ -132,6 +134,7 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
             for obj in b.objects()
             if obj["kind"] == "Namespace"
         ),
+        sticky=tuple(context.cloud.sticky_keys(context)),
         acknowledged=sorted(stack.acknowledge),
     )
 

@@ -59,6 +59,8 @@ class Addon:
     # Pools
     prepare: Callable[[PlanContext], Iterable[ResolvedPool]] = lambda context: context.pools.values()
     """Every pool, with its labels for them."""
+    takes_over: Collection[str] = ()
+    """Labels that its operator sets where nobody else has, and that a stack may take from it."""
     findings: Callable[[PlanContext], Iterable[Finding]] = lambda context: ()
     """What holds whether or not it is installed."""
     hint: Callable[[ResolvedPool, str], Hint | None] = lambda pool, key: None

@@ -67,6 +67,8 @@ class Resource:
     """Pulumi forgets it, instead of deleting it."""
     former_types: tuple[str, ...] = ()
     timeout_minutes: int | None = None
+    wait_for: str | None = None
+    """What the provider must wait for, where Hardpoint cannot reach the cluster to run its own checks."""
     contents: str | None = None
     """A digest of the local files that it stands for."""
     origin: tuple[str, int | None] | None = None

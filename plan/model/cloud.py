@@ -8,9 +8,11 @@ from ...hardware.vm_sizes import VmSize
 from ...kube.objects import Json
 from ...kube.taints import Taint
 from ...spec.findings import Finding
+from ...spec.reader import StackFile
 from .bundle import Bundle
 from .context import PlanContext
 from .inventory import PoolInventory
+from .pods import EligiblePools
 from .pool import ResolvedPool
 
 
@@ -37,6 +39,8 @@ class Cloud(ABC):
     """Its GPU nodes are VMs, which can neither pass a card on nor reset one."""
     gpu_runtime: ClassVar[str | None] = None
     """The container runtime of GPU nodes that come with their driver, if it is not their default."""
+    toolkit_env: ClassVar[Mapping[str, str]] = {}
+    """What NVIDIA's container toolkit must be told of its nodes."""
     key_names: ClassVar[Mapping[str, str]] = {}
     """The stack keys behind fixed fields, where their names differ."""
     no_gpu_vms: ClassVar[str] = ""
@@ -62,6 +66,10 @@ class Cloud(ABC):
     def registry(self) -> str | None:
         """The name of a container registry that the stack creates."""
         return None
+
+    def read(self, source: StackFile) -> Iterable[Finding]:
+        """Its part in resolving a stack: faults that only reading something else can show."""
+        return ()
 
     @abstractmethod
     def instance_types(self) -> Mapping[str, VmSize]:
@@ -98,6 +106,14 @@ class Cloud(ABC):
         """The resources that make the cluster and its pools, or adopt them."""
 
     def findings(self, context: PlanContext) -> Iterable[Finding]:
+        return ()
+
+    def review(self, context: PlanContext, eligible: EligiblePools) -> Iterable[Finding]:
+        """Faults that the scheduler would not notice."""
+        return ()
+
+    def sticky_keys(self, context: PlanContext) -> Iterable[str]:
+        """The stack keys whose values it would keep, if they were removed."""
         return ()
 
     @abstractmethod

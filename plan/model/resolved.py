@@ -28,5 +28,6 @@ class Resolved:
     """By workload, why its files could not be read."""
     sources: Mapping[str, Source] = field(default_factory=dict)
     """By add-on, the `source` that the stack names."""
+    findings: Sequence[Finding] = ()
     fetched: Mapping[str, Sequence[Json]] = field(default_factory=dict)
     """By location, the objects of add-ons' manifests. Only a deployment fetches them."""

@@ -70,6 +70,7 @@ def proof_of(
                 found = [refusal(context, inventory, planned, _obstacles(fleet, planned))]
             found += [*_architectures(context, eligible), *_caveats(planned, groups)]
             found += (finding for addon in context.addons for finding in addon.review(context, eligible))
+            found += context.cloud.review(context, eligible)
             everywhere.append(eligible)
         findings += map(planned.source.at, found)
     return Proof(everywhere, verdict, [*findings, *capacity_findings(context, verdict, owners)])

@@ -1,6 +1,7 @@
 """An AKS cluster in a Pulumi program."""
 
 import base64
+import re
 import shutil
 from collections.abc import Mapping
 from dataclasses import replace
@@ -19,6 +20,9 @@ from ..wiring import Connection
 
 if TYPE_CHECKING:
     from ...live.survey import Survey
+
+
+_NOT_FOUND = re.compile(r"Resource(Group)?NotFound")
 
 
 def connect(plan: Plan, record: Record) -> Connection:
@@ -49,6 +53,11 @@ async def judged(plan: Plan) -> tuple[Plan, Record]:
     record = record_of(plan)
     deployed = as_azure_has_it(plan.context, record, await guards.last_success())
     attempt, findings = None, []
+    if not deployed and (others := settings_of(plan.context).deployers):
+        own = sdk("authorization").get_client_config().object_id
+        if own in (other.object_id.lower() for other in others):
+            message = "whoever runs the first `up` gets the role anyway, and Azure refuses to grant it twice"
+            findings.append(error("conflicting-settings", "cluster.deployers", message, f"remove {own}"))
     if deployed and deployed.cluster == record.cluster:
         try:
             attempt = guards.last_attempt(_survey(plan.context))
@@ -66,8 +75,13 @@ def as_azure_has_it(context: PlanContext, new: Record, success: Record | None) -
         live = sdk("containerservice").get_managed_cluster(
             resource_group_name=group_name(context), resource_name=cluster_name(context)
         )
-    except Exception:  # the SDK raises nothing narrower, even for a cluster that does not exist yet
-        return success
+    except Exception as cause:  # the SDK raises nothing narrower, even for a cluster that does not exist yet
+        if _NOT_FOUND.search(str(cause)):
+            return success
+        message = f"Azure cannot be asked what is deployed: {cause}"
+        raise Refused(
+            error("cluster-unreachable", "cluster", message, "sign in again, or check your role")
+        ) from None
     if success and success.cluster != new.cluster:
         return success
     base = success or _first_attempt(

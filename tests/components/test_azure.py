@@ -15,52 +15,10 @@ from hardpoint.spec import cluster as cluster_spec
 from hardpoint.spec import pools as pool_spec
 from hardpoint.spec.validation import validate
 from hardpoint.stacks import run
-from support.mocks import declared, is_secret
-from support.stacks import SYSTEM, on_aks, planned
+from support.azure import EVERYTHING, GROUP, PIPELINE, PRODUCTION, SUBNET
+from support.mocks import ANSWERS, declared, is_secret
+from support.stacks import on_aks, planned
 
-SUBNET = "/subscriptions/net/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/v/subnets/n"
-GROUP = "11111111-2222-3333-4444-555555555555"
-EVERYTHING = on_aks(
-    {
-        "system": SYSTEM
-        | {
-            "count": None,
-            "autoscale": {"min": 2, "max": 4},
-            "taints": ["CriticalAddonsOnly=true:NoSchedule"],
-        },
-        "gpu": {
-            "vmSize": "Standard_NC4as_T4_v3",
-            "count": 1,
-            "spot": True,
-            "spotMaxPrice": 0.5,
-            "evictionPolicy": "Deallocate",
-        },
-        "mshv": {
-            "vmSize": "Standard_D4s_v5",
-            "hypervisor": "mshv",
-            "autoscale": {"min": 1, "max": 5},
-            "zones": [2, 1],
-            "maxPods": 60,
-            "kubernetesVersion": "1.34",
-            "osDiskType": "Managed",
-            "osDiskSizeGb": 64,
-            "encryptionAtHost": True,
-            "maxSurge": 2,
-            "labels": {"a": "b"},
-            "taints": ["c:NoExecute"],
-            "tags": {"team": "edge"},
-        },
-    },
-    {
-        "name": "my_aks",
-        "subnetId": SUBNET,
-        "authorizedIpRanges": ["203.0.113.0/24"],
-        "adminGroups": [GROUP],
-        "registry": {"name": "newone"},
-        "tags": {"env": "test"},
-        "login": "msi",
-    },
-)
 WHERE = {"resourceGroupName": "my_aks-rg", "resourceName": "my_aks"}
 COMMON = {
     "type": "VirtualMachineScaleSets",
@@ -97,6 +55,7 @@ def test_the_cluster(found):
         "dnsPrefix": "my-aks",
         "kubernetesVersion": "1.35",
         "sku": {"name": "Base", "tier": "Standard"},
+        "supportPlan": "KubernetesOfficial",
         "identity": {"type": "SystemAssigned"},
         "enableRBAC": True,
         "disableLocalAccounts": True,
@@ -359,3 +318,35 @@ def test_a_pool_alone_is_refused_like_any_other():
     )
     with pytest.raises(pulumi.RunError, match="no-virtualization"):
         declared(lambda: components.AksNodePool("x", args))
+
+
+def test_what_a_production_cluster_sets():
+    found = deployed(PRODUCTION)
+    cluster, first, second = (
+        found[name]
+        for name in ("cluster", "aksManagedAutoUpgradeSchedule", "aksManagedNodeOSUpgradeSchedule")
+    )
+    assert cluster.inputs["autoScalerProfile"] == {
+        "expander": "least-waste",
+        "scaleDownUtilizationThreshold": "0.4",
+        "ignoreDaemonsetsUtilization": True,
+    }
+    assert cluster.inputs["networkProfile"]["natGatewayProfile"] == {"idleTimeoutInMinutes": 10}
+    assert first.inputs["maintenanceWindow"]["schedule"] == {
+        "weekly": {"dayOfWeek": "Saturday", "intervalWeeks": 2}
+    }
+    assert second.after == {first.options.name} and second.options.name in named(found, "fips").after
+    assert named(found, "fips").inputs["upgradeSettings"] == {"maxSurge": "33%", "drainTimeoutInMinutes": 60}
+    assert found[f"deployer-{PIPELINE}"].inputs["principalType"] == "ServicePrincipal"
+
+
+@pytest.mark.parametrize(
+    ("client", "stated", "sent"),
+    [
+        ("04b07795-8ddb-461a-bbee-02f9e1bf7b46", "ServicePrincipal", "User"),
+        (PIPELINE, "User", "ServicePrincipal"),
+    ],
+)
+def test_the_deployers_type_is_that_of_whoever_is_signed_in(monkeypatch, client, stated, sent):
+    monkeypatch.setitem(ANSWERS, "getClientConfig", {"objectId": "deployer", "clientId": client})
+    assert deployed(on_aks(cluster={"deployerType": stated}))["deployer-role"].inputs["principalType"] == sent

@@ -37,7 +37,7 @@ def test_the_first_up_grants_the_role_before_it_uses_the_cluster(aks):
         < order.index(("start", "configmap/default/note"))
     )
     assert aks.cluster.get("/api/v1/namespaces/default/configmaps/note")
-    assert "certificate-authority-data" not in json.dumps(aks.state())
+    assert "certificate-authority" not in json.dumps(aks.state())
     assert json.loads(aks.pulumi("stack", "output", "--json"))["kubeconfig"] == "[secret]"
 
 
@@ -49,6 +49,11 @@ def test_autoscaler_drift_and_reordering_give_no_diff(aks):
     aks.pulumi("refresh", "--yes", "--skip-preview")
     aks.write(stack(dict(reversed(POOLS.items()))))
     aks.pulumi("preview", "--expect-no-changes")
+
+
+def test_updating_the_cluster_previews_no_replacement_of_its_roles(aks):
+    aks.write(stack(POOLS, tags={"a": "b"}, nodeOsWindow={"start": "02:00"}))
+    assert {op for op, urn in aks.previewed() if "azure-native:" in urn} == {"create", "update"}
 
 
 def test_adding_a_pool_is_one_create(aks):

@@ -26,8 +26,8 @@ def plan(replicas, cpu="1"):
             )
         },
     )
-    addons = [small_addon.ADDON]
-    return plan_of(context_of(resolve(spec.StackFile(stack), addons), addons, {"small": Small}))
+    addons, clouds = [small_addon.ADDON], {"small": Small}
+    return plan_of(context_of(resolve(spec.StackFile(stack), addons, clouds), addons, clouds))
 
 
 def test_a_small_add_on_and_a_small_cloud_give_a_proved_plan():
@@ -58,7 +58,7 @@ def test_planning_needs_no_file_or_network(tmp_path, monkeypatch):
         folder=tmp_path,
         stack=source.stack.model_copy(update={"workloads": source.stack.workloads | more}),
     )
-    expected, resolved = make_plan(source).render(), resolve(source, ADDONS)
+    expected, resolved = make_plan(source).render(), resolve(source, ADDONS, CLOUDS)
     for owner, name in ((builtins, "open"), (Path, "open"), (Path, "stat"), (socket, "socket")):
         monkeypatch.setattr(owner, name, None)
     planned = plan_of(context_of(resolved, ADDONS, CLOUDS))

@@ -18,7 +18,7 @@ from google.protobuf import empty_pb2, json_format, struct_pb2
 from pulumi.runtime import proto
 from pulumi.runtime.proto import provider_pb2_grpc
 
-REPLACES = {"vmSize", "gpuInstanceProfile", "agentPoolName", "location", "dnsPrefix"}
+REPLACES = {"vmSize", "gpuInstanceProfile", "agentPoolName", "location", "dnsPrefix", "principalId"}
 FIXED = {
     "maxPods",
     "osDiskType",
@@ -27,6 +27,11 @@ FIXED = {
     "scaleSetPriority",
     "gpuProfile",
     "workloadRuntime",
+}
+MADE = {
+    "identity": {"principalId": "cluster-identity", "tenantId": "tenant"},
+    "identityProfile": {"kubeletidentity": {"objectId": "kubelet-identity"}},
+    "oidcIssuerProfile": {"issuerURL": "https://issuer.example.com"},
 }
 SUBSCRIPTION = "/subscriptions/0000"
 
@@ -85,13 +90,8 @@ class Azure(provider_pb2_grpc.ResourceProviderServicer):
         )
 
     def outputs(self, inputs):
-        made = {
-            "identity": {"principalId": "cluster-identity", "tenantId": "tenant"},
-            "identityProfile": {"kubeletidentity": {"objectId": "kubelet-identity"}},
-            "oidcIssuerProfile": {"issuerURL": "https://issuer.example.com"},
-        }
         own = (
-            made
+            MADE
             if "dnsPrefix" in inputs
             else {"loginServer": "example.azurecr.io"}
             if "registryName" in inputs
@@ -135,12 +135,12 @@ class Azure(provider_pb2_grpc.ResourceProviderServicer):
                 "tenantId": "tenant",
             }
         elif not (cluster := json.loads(self.file.read_text()).get(f"{SUBSCRIPTION}/cluster")):
-            context.abort(grpc.StatusCode.NOT_FOUND, "the cluster does not exist yet")
+            context.abort(grpc.StatusCode.NOT_FOUND, 'Status=404 Code="ResourceNotFound"')
         elif request.tok.endswith("getManagedCluster"):
             profiles = [
                 {key: pool[key] for key in ("name", "vmSize")} for pool in cluster["agentPoolProfiles"]
             ]
-            answer = {"kubernetesVersion": cluster["kubernetesVersion"], "agentPoolProfiles": profiles}
+            answer = MADE | {"kubernetesVersion": cluster["kubernetesVersion"], "agentPoolProfiles": profiles}
         else:
             issued = Path(os.environ["FAKE_AZURE_KUBECONFIG"]).read_bytes()
             answer = {"kubeconfigs": [{"name": "clusterUser", "value": base64.b64encode(issued).decode()}]}

@@ -21,7 +21,7 @@ COMPUTED = {
     "Registry": {"loginServer": "new.azurecr.io"},
 }
 ANSWERS = {
-    "getClientConfig": {"objectId": "deployer"},
+    "getClientConfig": {"objectId": "deployer", "clientId": "04b07795-8ddb-461a-bbee-02f9e1bf7b46"},
     "getRegistry": {"id": "/subscriptions/other/registry", "loginServer": "old.azurecr.io"},
     "listManagedClusterUserCredentials": {
         "kubeconfigs": [{"name": "u", "value": base64.b64encode(ISSUED.encode()).decode()}]

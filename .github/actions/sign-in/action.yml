@@ -25,16 +25,17 @@ runs:
         client-id: ${{ inputs.client-id }}
         tenant-id: ${{ inputs.tenant-id }}
         subscription-id: ${{ inputs.subscription-id }}
-    # The CLI's own login cannot renew itself, so the provider asks GitHub for tokens as it needs them.
+    # The CLI's own login cannot renew itself, so the provider and kubelogin ask GitHub for tokens as they need them.
     - run: |
         {
           echo "ARM_USE_OIDC=true"
           echo "ARM_CLIENT_ID=$CLIENT"
           echo "ARM_TENANT_ID=$TENANT"
           echo "ARM_SUBSCRIPTION_ID=$SUBSCRIPTION"
+          echo "AAD_LOGIN_METHOD=workloadidentity"
+          echo "AZURE_CLIENT_ID=$CLIENT"
+          echo "AZURE_TENANT_ID=$TENANT"
         } >> "$GITHUB_ENV"
-        # kubelogin will need this token long after the login's assertion has expired.
-        az account get-access-token --resource 6dae42f8-4368-4678-94ff-3960e28e3630 --output none
       shell: bash
       env:
         CLIENT: ${{ inputs.client-id }}

@@ -1,21 +1,26 @@
 """An AKS cluster that Hardpoint creates."""
 
 from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
 from ....kube.objects import Json
 from ....spec.cluster import AksCluster
 from ....spec.findings import Finding
+from ....spec.reader import StackFile
 from ...model.bundle import Bundle
 from ...model.cloud import PoolIdentity
 from ...model.context import PlanContext
 from ...model.inventory import PoolInventory
+from ...model.pods import EligiblePools
 from ...model.pool import ResolvedPool
 from ..azure import AzureNodes
 from .cluster import azure_bundles, fixed_settings
 from .nodes import AGENT_POOL_LABEL, KATA, OVERLAY_MAX_PODS, node_labels, os_release
 from .pools import azure_name, fixed_fields, inline_pool
+from .properties import kept_by_azure
 from .quota import quota_family
-from .rules import aks_findings
+from .rules import aks_findings, waking_findings
+from .sdk import sdk_findings
 
 _STACK_KEYS = {
     "osSKU": "osSku",
@@ -37,6 +42,9 @@ class Aks(AzureNodes):
     version_skew = 2
     virtual_gpus = True
     gpu_runtime = "nvidia-container-runtime"
+    # containerd 2 would not start with the newer drop-in that the toolkit writes from its running config.
+    # Source: NVIDIA/gpu-operator#2646.
+    toolkit_env: ClassVar = {"RUNTIME_CONFIG_SOURCE": "file"}
     key_names = _STACK_KEYS
     scale_from_zero = "Hardpoint sets the autoscaler's tags, but AKS does not document them"
     replacement = "to go ahead, follow the runbook, which starts with protect: false"
@@ -49,6 +57,9 @@ class Aks(AzureNodes):
     def registry(self) -> str | None:
         registry = self.settings.registry
         return registry.name if registry and not registry.resource_group else None
+
+    def read(self, source: StackFile) -> Iterable[Finding]:
+        return sdk_findings(source.stack, self.settings)
 
     def node_labels(self, pool: ResolvedPool) -> dict[str, str]:
         return node_labels(pool, self.settings.location)
@@ -72,6 +83,12 @@ class Aks(AzureNodes):
 
     def findings(self, context: PlanContext) -> Iterable[Finding]:
         return aks_findings(context)
+
+    def review(self, context: PlanContext, eligible: EligiblePools) -> Iterable[Finding]:
+        return waking_findings(context, eligible)
+
+    def sticky_keys(self, context: PlanContext) -> Iterable[str]:
+        return kept_by_azure(context.stack, self.settings)
 
     def identity(self, context: PlanContext) -> Json:
         return fixed_settings(context)

@@ -7,13 +7,17 @@ from dataclasses import replace
 
 import yaml
 
-from ....kube.objects import Json, digest, filled
+from ....kube.objects import Json, digest, filled, merged
 from ....spec.cluster import AksCluster, Registry
 from ...model.bundle import Bundle, Owner, OwnerKind, Resource
 from ...model.context import PlanContext
 from .pools import azure_name, cluster_name, group_name, inline_pool, node_pool, profile, settings_of
+from .properties import fixed_in_cluster
 
 _ROLE_ASSIGNMENT = "azure-native:authorization:RoleAssignment"
+WINDOW = "azure-native:containerservice:MaintenanceConfiguration"
+# The Azure CLI, and Azure PowerShell.
+_SIGN_IN_APPLICATIONS = ("04b07795-8ddb-461a-bbee-02f9e1bf7b46", "1950a258-227b-4e31-a9cf-717495945fc2")
 _ACR_PULL = "7f951dda-4ed3-4680-a7ca-43fe172d538d"
 _CLUSTER_ADMIN = "b1ff04bb-8a4e-4dc4-8eb5-8693973ce19b"
 _NETWORK_CONTRIBUTOR = "4d97b98b-1d4f-4787-a291-c67834d212e7"
@@ -36,6 +40,7 @@ def fixed_settings(context: PlanContext) -> Json:
         serviceCidr=cluster.service_cidr,
         subnetId=cluster.subnet_id,
         privateApiServer=cluster.private_api_server,
+        **fixed_in_cluster(cluster),
     )
 
 
@@ -73,37 +78,43 @@ def cluster_bundle(context: PlanContext, allocatable: Mapping[str, Mapping[str, 
         nodeResourceGroup=node_group_name(context),
         kubernetesVersion=cluster.kubernetes_version,
         sku={"name": "Base", "tier": cluster.tier},
+        supportPlan="AKSLongTermSupport" if cluster.tier == "Premium" else "KubernetesOfficial",
         identity={"type": "SystemAssigned"},
         enableRBAC=True,
         disableLocalAccounts=True,
-        aadProfile=filled(managed=True, enableAzureRBAC=True, adminGroupObjectIDs=cluster.admin_groups),
+        aadProfile={"managed": True, "enableAzureRBAC": True, "adminGroupObjectIDs": cluster.admin_groups},
         oidcIssuerProfile={"enabled": True},
         securityProfile={
             "workloadIdentity": {"enabled": True},
             "imageCleaner": {"enabled": True, "intervalHours": 168},
         },
-        autoUpgradeProfile={"upgradeChannel": "none", "nodeOSUpgradeChannel": "NodeImage"},
-        apiServerAccessProfile=filled(
-            enablePrivateCluster=cluster.private_api_server,
-            authorizedIPRanges=cluster.authorized_ip_ranges,
-            disableRunCommand=True,
-        ),
+        autoUpgradeProfile={
+            "upgradeChannel": cluster.upgrade_channel,
+            "nodeOSUpgradeChannel": cluster.node_os_channel,
+        },
+        autoScalerProfile=cluster.autoscaler,
+        apiServerAccessProfile={
+            "enablePrivateCluster": cluster.private_api_server,
+            "authorizedIPRanges": cluster.authorized_ip_ranges,
+            "disableRunCommand": True,
+        },
         networkProfile={
             "networkPlugin": "azure",
             "networkPluginMode": "overlay",
             "networkDataplane": "cilium",
             "networkPolicy": "cilium",
-            "outboundType": "loadBalancer",
+            "outboundType": cluster.outbound_type,
             "podCidr": cluster.pod_cidr,
             "serviceCidr": cluster.service_cidr,
             "dnsServiceIP": str(ipaddress.IPv4Network(cluster.service_cidr).network_address + 10),
         },
         agentPoolProfiles=profiles,
-        tags=cluster.tags,
     )
+    # Azure keeps whatever a request leaves out, so each list and map is sent even when it is empty.
+    inputs = merged(inputs, {"tags": cluster.tags}, cluster.properties)
     resources = []
     if fixed_settings(context)["createResourceGroup"]:
-        group = filled(resourceGroupName=group_name(context), location=cluster.location, tags=cluster.tags)
+        group = {"resourceGroupName": group_name(context), "location": cluster.location, "tags": cluster.tags}
         resources.append(
             Resource("azure-native:resources:ResourceGroup", "group", group, protect=cluster.protect)
         )
@@ -121,11 +132,52 @@ def cluster_bundle(context: PlanContext, allocatable: Mapping[str, Mapping[str, 
     # The first deployer keeps the role; otherwise each colleague's preview would replace it.
     admin = _role("deployer-role", _CLUSTER_ADMIN, "[the cluster]", "[the deployer]", cluster.deployer_type)
     resources.append(replace(admin, ignore=("principalId", "principalType")))
+    resources += (
+        _role(
+            f"deployer-{other.object_id.lower()}",
+            _CLUSTER_ADMIN,
+            "[the cluster]",
+            other.object_id,
+            other.type,
+        )
+        for other in cluster.deployers
+    )
+    resources += _windows(context)
     if cluster.subnet_id:
         resources.append(
             _role("subnet-role", _NETWORK_CONTRIBUTOR, cluster.subnet_id, "[the cluster's identity]")
         )
     return Bundle("AksCluster", "cluster", Owner(OwnerKind.STACK, "cluster"), resources)
+
+
+def _windows(context: PlanContext) -> Iterator[Resource]:
+    cluster = settings_of(context)
+    named = {
+        "aksManagedAutoUpgradeSchedule": cluster.upgrade_window,
+        "aksManagedNodeOSUpgradeSchedule": cluster.node_os_window,
+    }
+    for name, window in named.items():
+        if window:
+            weekly = {"weekly": {"dayOfWeek": window.day, "intervalWeeks": window.every_weeks}}
+            inputs = {
+                "resourceGroupName": group_name(context),
+                "resourceName": cluster_name(context),
+                "configName": name,
+                "maintenanceWindow": {
+                    "schedule": weekly if window.day else {"daily": {"intervalDays": 1}},
+                    "startTime": window.start,
+                    "durationHours": window.hours,
+                    "utcOffset": window.utc_offset,
+                },
+            }
+            yield Resource(WINDOW, name, inputs)
+
+
+def principal_type(client_id: str | None, stated: str) -> str:
+    """A person signs in through one of Microsoft's own applications, and anything else as itself."""
+    if not client_id:
+        return stated
+    return "User" if client_id in _SIGN_IN_APPLICATIONS else "ServicePrincipal"
 
 
 def registry_resources(cluster: AksCluster, registry: Registry, group: str) -> Iterator[Resource]:
@@ -137,8 +189,7 @@ def registry_resources(cluster: AksCluster, registry: Registry, group: str) -> I
             location=cluster.location,
             sku={"name": registry.sku},
             adminUserEnabled=False,
-            tags=cluster.tags,
-        )
+        ) | {"tags": cluster.tags}
         yield Resource(
             "azure-native:containerregistry:Registry", registry.name, inputs, protect=cluster.protect
         )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from ....hardware.vm_sizes import VmSize
-from ....kube.names import is_under
+from ....kube.names import is_under, version_of
 from ....kube.quantity import GI, UNIT
 from ....spec.findings import Finding, error, listed, warning
 from ...model.pool import ResolvedPool
@@ -201,6 +201,13 @@ def _node_image(pool: ResolvedPool) -> Iterator[Finding]:
     elif azure_linux and (spec.hypervisor or pool.runs_vms):
         yield warning(
             "unknown-fact", path, "it is unconfirmed that Azure Linux nodes have /dev/kvm", "use Ubuntu"
+        )
+    if os_sku(pool) == "Ubuntu2204" and version_of(pool.version) > (1, 36):
+        yield error(
+            "aks-node-image",
+            path,
+            f"Ubuntu2204 ends at Kubernetes 1.36, and this is {pool.version}",
+            "use Ubuntu",
         )
     if azure_linux and pool.hardware.nvlink:
         yield error("aks-node-image", path, f"{pool.size_name} runs Ubuntu only", "remove osSku")

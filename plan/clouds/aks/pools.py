@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ....kube.objects import Json, digest, filled
+from ....kube.objects import Json, digest, filled, merged
 from ....kube.quantity import exact, is_device
 from ....spec.cluster import AksCluster
 from ...model.bundle import Bundle, Resource
@@ -11,6 +11,7 @@ from ...model.context import PlanContext
 from ...model.labels import GPU
 from ...model.pool import ResolvedPool
 from .nodes import os_sku
+from .properties import fixed_in_cluster, fixed_in_pool
 
 AGENT_POOL = "azure-native:containerservice:AgentPool"
 DEFAULT_SURGE = "33%"
@@ -59,7 +60,7 @@ def fixed_fields(context: PlanContext, pool: ResolvedPool) -> Json:
         scaleSetPriority="Spot" if spec.spot else None,
         scaleSetEvictionPolicy=(spec.eviction_policy or "Delete") if spec.spot else None,
         spotMaxPrice=float(spec.spot_max_price or -1) if spec.spot else None,
-    )
+    ) | fixed_in_pool(spec)
 
 
 def azure_name(context: PlanContext, pool: ResolvedPool, *, inline: bool) -> str:
@@ -69,7 +70,13 @@ def azure_name(context: PlanContext, pool: ResolvedPool, *, inline: bool) -> str
         return stem[:12]
     # These replace the cluster under its old name, and Pulumi must see that its pools are new too.
     cluster = settings_of(context)
-    lineage = (cluster.location, cluster.pod_cidr, cluster.service_cidr, cluster.private_api_server)
+    lineage = (
+        cluster.location,
+        cluster.pod_cidr,
+        cluster.service_cidr,
+        cluster.private_api_server,
+        *fixed_in_cluster(cluster).items(),
+    )
     number, suffix = int(digest(pool.name, fixed_fields(context, pool), lineage), 16), ""
     for _ in range(4):
         number, digit = divmod(number, 36)
@@ -80,7 +87,7 @@ def azure_name(context: PlanContext, pool: ResolvedPool, *, inline: bool) -> str
 def profile(context: PlanContext, pool: ResolvedPool, allocatable: Mapping[str, int]) -> Json:
     """The fields that inline and standalone pools share."""
     spec, cluster = pool.spec, settings_of(context)
-    return fixed_fields(context, pool) | filled(
+    fields = fixed_fields(context, pool) | filled(
         mode=spec.role.title(),
         type="VirtualMachineScaleSets",
         osType="Linux",
@@ -90,12 +97,14 @@ def profile(context: PlanContext, pool: ResolvedPool, allocatable: Mapping[str, 
         maxCount=pool.most if spec.autoscale else None,
         orchestratorVersion=pool.version,
         nodeLabels=pool.marks,
-        nodeTaints=[f"{taint.key}={taint.value}:{taint.effect}" for taint in pool.taints],
         securityProfile={"sshAccess": "LocalUser" if cluster.ssh else "Disabled"},
         # Spot pools do not surge.
         upgradeSettings=None if spec.spot else {"maxSurge": spec.max_surge or DEFAULT_SURGE},
-        tags=cluster.tags | spec.tags | (_scale_hints(allocatable) if spec.autoscale else {}),
     )
+    # Azure keeps whatever a request leaves out, so these are sent even when they are empty.
+    fields["nodeTaints"] = [f"{taint.key}={taint.value}:{taint.effect}" for taint in pool.taints]
+    fields["tags"] = cluster.tags | spec.tags | (_scale_hints(allocatable) if spec.autoscale else {})
+    return merged(fields, spec.properties)
 
 
 def _scale_hints(allocatable: Mapping[str, int]) -> dict[str, str]:

@@ -6,12 +6,15 @@ from datetime import date
 from ipaddress import IPv4Network
 from itertools import combinations
 
-from ....kube.names import version_of
+from ....kube.names import ARCH, BETA, version_of
+from ....placement.pods import Lifetime
 from ....spec.findings import Finding, error, listed, unchecked, warning
 from ...model.context import PlanContext
+from ...model.pods import EligiblePools
 from .cluster import node_group_name
 from .pool_rules import aks_pool_findings
 from .pools import azure_name, inline_pool, settings_of
+from .properties import property_findings
 from .quota import quota_findings
 
 _MOST_POOLS, _MOST_RANGES = 100, 200
@@ -32,6 +35,8 @@ def aks_findings(context: PlanContext) -> Iterator[Finding]:
     yield from _totals(context)
     yield from _networks(context)
     yield from _version(context, context.resolved.today)
+    yield from _upkeep(context)
+    yield from property_findings(context.stack, settings_of(context))
     for pool in context.pools.values():
         yield from aks_pool_findings(pool)
     yield from quota_findings(context)
@@ -127,6 +132,14 @@ def _networks(context: PlanContext) -> Iterator[Finding]:
             f"your network must not overlap serviceCidr {cluster.service_cidr} or podCidr {cluster.pod_cidr}"
         )
         yield unchecked("not-known-offline", "cluster.subnetId", message, "set vnetCidr to have it checked")
+    if cluster.outbound_type != "loadBalancer" and bool(
+        cluster.subnet_id
+    ) != cluster.outbound_type.startswith("user"):
+        message = (
+            f"{cluster.outbound_type} needs "
+            f"{'a network that AKS makes' if cluster.subnet_id else 'a subnet of your own'}"
+        )
+        yield error("aks-network", "cluster.outboundType", message, "change outboundType or subnetId")
     if cluster.private_api_server and cluster.authorized_ip_ranges:
         yield error(
             "aks-network",
@@ -166,3 +179,48 @@ def _version(context: PlanContext, today: date) -> Iterator[Finding]:
             "which Azure refuses"
         )
         yield warning("aks-advice", path, message, f'write "1.{minor}"')
+
+
+def _upkeep(context: PlanContext) -> Iterator[Finding]:
+    cluster = settings_of(context)
+    if cluster.upgrade_channel in ("stable", "rapid"):
+        message = (
+            f"on the {cluster.upgrade_channel} channel AKS changes the minor version, "
+            "and `up` is refused until the stack follows"
+        )
+        yield warning("aks-advice", "cluster.upgradeChannel", message, "use patch")
+    if cluster.upgrade_channel == "node-image" and cluster.node_os_channel != "NodeImage":
+        message = "the node-image channel goes only with nodeOsChannel: NodeImage"
+        yield error("conflicting-settings", "cluster.upgradeChannel", message, "use nodeOsChannel alone")
+    if cluster.upgrade_window and cluster.upgrade_channel == "none":
+        message = "AKS makes no upgrades of its own to keep to this window"
+        yield warning(
+            "unused-setting", "cluster.upgradeWindow", message, "set upgradeChannel, or use nodeOsWindow"
+        )
+    hosts = [pool.name for pool in context.pools.values() if pool.runs_vms]
+    if hosts and cluster.node_os_channel in ("NodeImage", "SecurityPatch") and not cluster.node_os_window:
+        message = (
+            "AKS drains and reimages nodes about weekly, at any hour, "
+            f"which evicts the VMs on {listed(hosts)}"
+        )
+        yield warning("aks-advice", "cluster.nodeOsChannel", message, "set nodeOsWindow")
+
+
+def waking_findings(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
+    """Up to 1.35.1 the autoscaler takes every empty pool for amd64: kubernetes/autoscaler#9322."""
+    pools, constraints = [context.pools[name] for name in eligible.pools], eligible.pod.constraints
+    if not pools or any(pool.present for pool in pools) or version_of(context.cloud.version) >= (1, 36):
+        return
+    as_amd64 = dict.fromkeys((ARCH, BETA[ARCH]), "amd64")
+    if eligible.pod.lifetime is not Lifetime.DAEMON and all(
+        any(r.key in as_amd64 and not r.met_by(as_amd64) for r in (*constraints.selector, *term))
+        for term in constraints.affinity or [()]
+    ):
+        message = (
+            f"{eligible.pod.name} selects its architecture, "
+            f"and the autoscaler takes the empty pool {listed(eligible.pools)} for amd64, "
+            "so it may never wake"
+        )
+        yield warning(
+            "scale-from-zero", eligible.planned.subject, message, "select with pool alone, or keep one node"
+        )

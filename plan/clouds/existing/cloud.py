@@ -21,6 +21,7 @@ _AKS_ONLY = (
     "eviction_policy",
     "max_surge",
     "tags",
+    "properties",
 )
 
 
