@@ -39,6 +39,11 @@ class Gpu(NamedTuple):
     mig: str = "unlisted"
     permitted_by_default: bool = False
 
+    @property
+    def is_legacy(self) -> bool:
+        """Maxwell, Pascal or Volta, which CUDA 13 and drivers after 580 have dropped."""
+        return self.resource.startswith(("nvidia.com/GM", "nvidia.com/GP", "nvidia.com/GV"))
+
     def mig_layouts(self) -> dict[str, dict[str, int]]:
         """Slices per GPU by profile, for each value of `nvidia.com/mig.config` that is known."""
         slices = _MIG_SLICES.get(self.mig, {})
@@ -66,8 +71,18 @@ def gpus() -> dict[str, Gpu]:
 
 
 def gpu(pci_id: str) -> Gpu:
-    """A card that the table lacks gets the name that the plugin gives to those that it lacks."""
-    return gpus().get(pci_id) or Gpu(pci_id, f"GPU {pci_id}".strip(), f"nvidia.com/{pci_id[5:].lower()}")
+    """The plugin names a card after the PCI ID database, and one that is not there after its id."""
+    if card := gpus().get(pci_id):
+        return card
+    return Gpu(
+        pci_id, f"GPU {pci_id}".strip(), passthrough_names().get(pci_id, f"nvidia.com/{pci_id[5:].lower()}")
+    )
+
+
+@cache
+def passthrough_names() -> dict[str, str]:
+    """Of the cards that `gpus` lacks."""
+    return {row[0]: row[1] for row in table("passthrough_names.csv")}
 
 
 @cache

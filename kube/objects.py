@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from .names import HOSTNAME
 from .schema import METADATA, POD, Malformed, Shape, faults
 
 Json = dict[str, Any]
@@ -169,3 +170,9 @@ def required_nodes(*terms: list[Json]) -> Json:
     """Node affinity that is met by any one of `terms`, each a list of expressions."""
     selector = {"nodeSelectorTerms": [{"matchExpressions": term} for term in terms]}
     return {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": selector}}
+
+
+def one_per_node(labels: Json) -> Json:
+    """Affinity that keeps a pod off the nodes of pods with these labels."""
+    term = {"labelSelector": {"matchLabels": labels}, "topologyKey": HOSTNAME}
+    return {"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}}

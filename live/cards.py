@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ..hardware.gpus import Gpu, gpus
+from ..hardware.gpus import Gpu, gpus, passthrough_names
 from ..hardware.vm_sizes import vm_sizes
 from ..kube import names, quantity
 from ..plan.addons.labels import GPU_REPLICAS, MIG_CONFIG
@@ -39,6 +39,10 @@ def card_of(own: Mapping[str, str], room: Mapping[str, int]) -> tuple[str, int]:
         for profile in card.vgpu_profiles().values():
             if shared := room.get(profile.resource):
                 return card.pci_id, max(1, shared // quantity.UNIT // profile.per_gpu)
+
+    for pci_id, resource in passthrough_names().items():
+        if whole := room.get(resource):
+            return pci_id, whole // quantity.UNIT
 
     product = _words(next((own[key] for key in _MODEL_LABELS if key in own), ""))
     discovered = (f"10DE:{match[1].upper()}" for key in own if (match := _DISCOVERED.fullmatch(key)))

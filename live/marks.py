@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
-from ..kube.objects import Json, dig, labels_of, manifest, merged, name_of
+from ..kube.objects import Json, annotated, dig, labels_of, manifest, merged, name_of
 from ..kube.taints import Taint
+from ..plan.addons import ADDONS
 from ..plan.model.bundle import NODE_PATCH, TAINT, Bundle, Resource
 from ..plan.model.labels import DOMAIN, MANAGER, STACK
 from .client import Cluster
@@ -31,12 +32,25 @@ def remarked(bundle: Bundle, nodes: Mapping[str, Json]) -> Bundle:
         stamp = dig(node, "metadata", "annotations", _MARKED_AT)
         if not stamp or name_of(node) in unmarked:
             stamp = node["metadata"]["resourceVersion"]
-        added = (
-            {"stamp": stamp} if resource.type == TAINT else {"metadata": {"annotations": {_MARKED_AT: stamp}}}
-        )
-        return replace(resource, inputs=merged(resource.inputs, added))
+        if resource.type == TAINT:
+            return replace(resource, inputs=resource.inputs | {"stamp": stamp})
+        forced = {"pulumi.com/patchForce": "true"} if _may_force(labels_of(resource.inputs), node) else {}
+        return replace(resource, inputs=annotated(resource.inputs, {_MARKED_AT: stamp} | forced))
 
     return replace(bundle, resources=[stamped(resource) for resource in bundle.resources])
+
+
+def _may_force(wanted: Mapping[str, str], node: Json) -> bool:
+    """Forcing a patch takes all its labels, so it is done only if no other would be taken from anyone."""
+    yielding = {label for addon in ADDONS for label in addon.takes_over}
+    theirs = {
+        key.removeprefix("f:")
+        for entry in node["metadata"].get("managedFields", ())
+        if entry["manager"] != MANAGER
+        for key in dig(entry, "fieldsV1", "f:metadata", "f:labels", default={})
+    }
+    contested = {key for key in wanted.keys() & theirs if labels_of(node).get(key) != wanted[key]}
+    return bool(yielding & wanted.keys()) and contested <= yielding
 
 
 def _node_of(resource: Resource) -> str:

@@ -100,8 +100,7 @@ def _devices(plan: Plan, pool: ResolvedPool, node: Json, pods: Sequence[Json]) -
     actual = NodeGroup(pool.name, labels_of(node) | {NODE_NAME: name}, tuple(taints_of(node)), {}, 1, 1)
     why, fix = "its plugins run, so look to the hardware", "read the plugins' logs on that node"
     for link in plan.inventory.links[pool.name]:
-        # Upstream's own pod names differ from the model's by a prefix or suffix at most.
-        if not any(link.name.removeprefix("nvidia-") in name_of(pod) for pod in running):
+        if not any(link.name in name_of(pod) for pod in running):
             kept_off = listed(map(cause, barriers(link.constraints, actual)))
             why = f"no pod of {link.name} is ready there" + (
                 f", since the node {kept_off}" if kept_off else ""

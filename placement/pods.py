@@ -9,7 +9,7 @@ from ..kube.names import HOSTNAME
 from ..kube.objects import Json, dig, name_of, namespace_of, pod_template
 from ..kube.schema import POD, Malformed, require
 from ..kube.taints import PodToleration
-from .requests import HostPort, effective_requests, host_ports
+from .requests import HostPort, effective_requests, host_ports, largest_requests
 from .schema import PodSpec, PodTerm, Selector, read_pod_spec
 from .selectors import NODE_NAME, Requirement, Term
 
@@ -69,6 +69,8 @@ class Pod:
     replicas: int
     constraints: Constraints
     requests: Mapping[str, int]
+    largest_requests: Mapping[str, int]
+    """The most that any one container asks for."""
     ports: frozenset[HostPort]
     anti_affinity: frozenset[AntiAffinityTerm]
     images: tuple[str, ...]
@@ -127,6 +129,7 @@ def pod_of(obj: Json, *, batch: object = None, alone: bool = False, essential: b
             selector, None if terms is None else tuple(map(_term, terms)), tuple(tolerations)
         ),
         requests=requests,
+        largest_requests=largest_requests(spec),
         ports=frozenset(host_ports(spec)),
         anti_affinity=frozenset(_anti_affinity(spec, namespace_of(obj))),
         images=tuple(dict.fromkeys(c["image"] for c in containers if "image" in c)),

@@ -45,6 +45,13 @@ def effective_requests(spec: PodSpec) -> dict[str, int]:
     return dict(+total)
 
 
+def largest_requests(spec: PodSpec) -> dict[str, int]:
+    largest: Counter[str] = Counter()
+    for container in (*spec.get("initContainers", ()), *spec["containers"]):
+        largest |= Counter(_requests(container))
+    return dict(largest)
+
+
 def host_ports(spec: PodSpec) -> Iterator[HostPort]:
     for container in (*filter(_is_sidecar, spec.get("initContainers", ())), *spec["containers"]):
         for port in container.get("ports", ()):

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ...kube.images import mirrored
 from ...kube.names import version_of
@@ -53,13 +53,21 @@ def release(
             origin = {"chart": location}
     elif chart.repository:
         origin["repositoryOpts"] = {"repo": chart.repository}
-    # Without allowNullValues the provider drops empty lists, and the proof would have read other values.
-    options = {"timeout": _HELM_SECONDS, "allowNullValues": True}
+    options: Json = {"timeout": _HELM_SECONDS}
+    # Without this the provider drops empty lists, and the proof would have read other values. With it, it
+    # warns.
+    if _has_empty_list(values):
+        options["allowNullValues"] = True
     return Resource(
         RELEASE,
         f"release/{namespace}/{name}",
         {"name": name, "namespace": namespace, **origin, **options, "values": values},
     )
+
+
+def _has_empty_list(tree: Any) -> bool:
+    branches = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ()
+    return tree == [] or any(map(_has_empty_list, branches))
 
 
 def manifest_resources(

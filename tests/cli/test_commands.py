@@ -13,7 +13,7 @@ from hardpoint.cli.app import app
 from support import HARDPOINT, ROOT, shared
 from support.stacks import APP, config, manifests, own_pod, pool, write_stack
 
-FIELD = ["safety"]
+FIELD = ["safety", "upstream"]
 
 
 @pytest.fixture(autouse=True)

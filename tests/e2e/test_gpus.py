@@ -1,9 +1,10 @@
 import json
 import re
 
+from hardpoint.kube.objects import labels_of
 from support import HARDPOINT
 from support.engine import SANDBOX, STAND_IN, eventually, project_on_sandbox
-from support.stacks import APP, T4, VM, config, lands, nvlink_pool, planned, pool, said, write_stack
+from support.stacks import A100, APP, T4, VM, config, lands, nvlink_pool, planned, pool, said, write_stack
 
 
 def gpu_stack(variant, **keys):
@@ -101,3 +102,19 @@ def test_the_scheduler_has_one_channel_for_each_node(tmp_path):
             "Running",
             "Running",
         ]
+
+
+def test_mig_is_added_after_the_operator_has_labelled_the_node(tmp_path):
+    def stack(**gpu):
+        pools = {
+            "gpu": pool(nodes=["gpu-1"], card=A100, gpu={"variant": "container", **gpu}, labels={"team": "a"})
+        }
+        return config(pools, SANDBOX, addons={"gpuOperator": STAND_IN})
+
+    with project_on_sandbox(tmp_path, stack()) as project:
+        project.up()
+        project.run("kubectl", "label", "node", "gpu-1", "nvidia.com/mig.config=all-disabled")
+        project.up(stack(mig="all-1g.10gb"))
+        assert labels_of(project.cluster.get("/api/v1/nodes/gpu-1"))["nvidia.com/mig.config"] == "all-1g.10gb"
+        project.run("kubectl", "label", "node", "gpu-1", "team=theirs", "--overwrite")
+        assert "conflict" in project.up(status=1)

@@ -120,12 +120,11 @@ def test_up_lands_every_pod_where_the_proof_says(dev):
             for p in pods
             if any(
                 p["name"].startswith(f"{stem}-") or p["name"] == stem
-                for stem in (placement["pod"], f"{subject}-{placement['pod']}")
+                for stem in (placement["pod"], f"{subject}-{placement['pod'].replace('runner', '1')}")
             )
         ]
         runs_later = subject == "zone" or placement["pod"] in (
             "report",
-            "feast-credit-cronjob",
             "gpu-operator-hook",
         )
         assert runs_later or {pod["pool"] for pod in mine} & set(placement["pools"]), placement

@@ -6,6 +6,7 @@ import sys
 import psutil
 import pytest
 
+from hardpoint.sandbox.cluster import Sandbox
 from support import HARDPOINT, ROOT
 from support.engine import SANDBOX, eventually
 from support.stacks import APP, config, pool, write_stack
@@ -84,3 +85,11 @@ def test_a_sandbox_does_not_outlive_a_starter_that_is_killed(tmp_path):
         assert len(started_in(tmp_path)) == 6
         starter.kill()
     eventually(lambda: not started_in(tmp_path) and not (tmp_path / "s").exists(), 20)
+
+
+def test_a_sandbox_writes_only_to_its_own_folder(tmp_path, monkeypatch):
+    (elsewhere := tmp_path / "tmp").mkdir()
+    monkeypatch.setenv("TMPDIR", str(elsewhere))
+    with Sandbox(tmp_path / "sandbox").running([]) as sandbox:
+        assert (sandbox.folder / "volume-plugins").is_dir()
+    assert list(elsewhere.iterdir()) == []

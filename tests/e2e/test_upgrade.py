@@ -30,12 +30,7 @@ def release(tmp_path_factory):
 
 
 def losses(steps):
-    """A wait holds nothing, so running one again is no loss."""
-    return [
-        (op, urn)
-        for op, urn in steps
-        if op not in ("create", "update") and not (":Check::" in urn and "replace" in op)
-    ]
+    return [(op, urn) for op, urn in steps if op not in ("create", "update")]
 
 
 def upgrade(project):

@@ -152,3 +152,70 @@ def test_whose_a_node_and_an_add_on_are():
     assert severities(annotated) == severities(recorded) == refused
     assert severities(recorded, record_of(plan)) == dict.fromkeys(refused, ("warning", True))
     assert severities(Survey("v1.35", [node()], [], {"ours": record_of(plan).write()})) == {}
+
+
+DOWN = merged(node("down"), {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}})
+
+
+def pod_on(name, ready):
+    return {"spec": {"nodeName": name}, "status": {"conditions": [{"type": "Ready", "status": str(ready)}]}}
+
+
+@pytest.mark.parametrize(
+    ("state", "reason", "pods", "waits"),
+    [
+        ("ready", "Reconciled", [], False),
+        ("ready", "NFDLabelsMissing", [], True),
+        ("notReady", "", [pod_on("a", True), pod_on("down", False)], False),
+        ("notReady", "", [pod_on("a", False), pod_on("down", False)], True),
+        ("notReady", "", [], True),
+    ],
+)
+def test_the_cluster_policy_must_be_reconciled_but_for_nodes_that_are_down(state, reason, pods, waits):
+    policy = {"status": {"state": state, "conditions": [{"type": "Ready", "reason": reason}]}}
+    cluster = Stub(clusterpolicies=[policy], nodes=[node(), DOWN], pods=pods)
+    assert bool(CHECKS["cluster_policy"](cluster)) == waits
+
+
+@pytest.mark.parametrize("others_ready", [True, False])
+def test_a_node_that_is_down_does_not_hang_kubevirt(others_ready):
+    served = {
+        "kubevirts": [{"metadata": {"generation": 1}, "status": {"phase": "Deploying"}}],
+        "virt-handler": {},
+    }
+    cluster = Stub(**served, nodes=[node(), DOWN], pods=[pod_on("a", others_ready), pod_on("down", False)])
+    assert (CHECKS["kubevirt"](cluster) is None) == others_ready
+
+
+@pytest.mark.parametrize(
+    ("stage", "says"), [("created", "crashed, in soak-starter"), ("error", "deploy/k6-operator")]
+)
+def test_a_test_run_that_cannot_go_on_fails_at_once(stage, says):
+    job = {"metadata": {"name": "soak-starter", "ownerReferences": [{"uid": "1"}]}, "status": {"failed": 1}}
+    cluster = Stub(soak={"metadata": {"uid": "1"}, "status": {"stage": stage}}, jobs=[job])
+    with pytest.raises(Failed, match=says):
+        CHECKS["test_run"](cluster, namespace="a", run="soak")
+
+
+def test_a_failed_login_is_shown_and_tried_again(tmp_path):
+    credential = {
+        "apiVersion": "client.authentication.k8s.io/v1",
+        "kind": "ExecCredential",
+        "status": {"token": "a"},
+    }
+    script = (
+        f"[ -e {tmp_path}/mended ] && echo '{json.dumps(credential)}' && touch {tmp_path}/in || "
+        f"{{ echo AADSTS700024 >&2; exit 1; }}"
+    )
+    user = {"exec": {"apiVersion": credential["apiVersion"], "command": "sh", "args": ["-c", script]}}
+    with serving(lambda path: (200 if (tmp_path / "in").exists() else 401, b'{"items": []}')) as url:
+        kubeconfig = {
+            "clusters": [{"name": "a", "cluster": {"server": url}}],
+            "users": [{"name": "a", "user": user}],
+            "contexts": [{"name": "a", "context": {"cluster": "a", "user": "a"}}],
+        }
+        cluster = Cluster("a", json.dumps(kubeconfig))
+        with pytest.raises(ClusterError, match="AADSTS700024"):
+            cluster.items("/api/v1/nodes")
+        (tmp_path / "mended").touch()
+        assert cluster.items("/api/v1/nodes") == []

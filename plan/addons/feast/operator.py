@@ -19,6 +19,7 @@ _SERVICE: Shape = {"server": PLACEMENT}
 STORE: Shape = {
     "spec": {
         "cronJob": {"containerConfigs": dict},
+        "openlineage": {"consumer": {"lineageServer": _SERVICE}},
         "services": {
             "offlineStore": _SERVICE,
             "onlineStore": _SERVICE,
@@ -44,7 +45,7 @@ def store_objects(store: Json, peers: Peers) -> list[Json]:
     # Every server is a container of one pod, which takes all their selectors and has no tolerations.
     placed = {
         "nodeSelector": merged(*(s.get("nodeSelector", {}) for s in servers)),
-        "affinity": services.get("affinity"),
+        **{key: services.get(key) for key in ("affinity", "topologySpreadConstraints")},
     }
     default = image_of("feature-server", pins.MANIFEST.version)
     containers = [
@@ -66,13 +67,18 @@ def store_objects(store: Json, peers: Peers) -> list[Json]:
         "schedule": cron.get("schedule", "@yearly"),
         "suspend": cron.get("suspend", "schedule" not in cron),
     }
-    return [
-        controller("Deployment", name, namespace, server),
-        manifest(
-            "batch/v1",
-            "CronJob",
-            f"{name}-cronjob",
-            namespace,
-            spec=schedule | {"jobTemplate": {"spec": job}},
-        ),
+    replicas = dig(
+        services, "scaling", "autoscaling", "minReplicas", default=dig(store, "spec", "replicas", default=1)
+    )
+    objects = [
+        controller("Deployment", name, namespace, server, replicas=replicas),
+        manifest("batch/v1", "CronJob", name, namespace, spec=schedule | {"jobTemplate": {"spec": job}}),
     ]
+    consumer = dig(store, "spec", "openlineage", "consumer", default={})
+    if consumer.get("enabled") and (lineage := consumer.get("lineageServer")) is not None:
+        own = lineage.get("server", {})
+        pod = modelled_pod(own.get("image", default), own)
+        objects.append(
+            controller("Deployment", f"{name}-lineage", namespace, pod, replicas=lineage.get("replicas", 1))
+        )
+    return objects

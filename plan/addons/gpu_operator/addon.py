@@ -5,7 +5,7 @@ from typing import Any
 
 from ....kube.objects import Json, dig, digest, merged
 from ....placement.selectors import AT_RUN_TIME
-from ....spec.findings import listed, warning
+from ....spec.findings import warning
 from ....spec.variants import CONTAINER, PASSTHROUGH
 from ....spec.workload import Container
 from ...model.addon import Addon
@@ -13,17 +13,17 @@ from ...model.bundle import Bundle, Chain, Hint, Owner, OwnerKind, Resource, Ste
 from ...model.context import PlanContext
 from ...model.kinds import CustomKind
 from ...model.pool import ResolvedPool
-from ...model.waits import Reader
+from ...model.waits import Reader, is_only_down_nodes
 from ...workloads.namespaces import own_namespace
 from ...workloads.pod_specs import smoke_job
 from ..gpus import by_sriov, gpu_pools, kubevirt_creates_mdevs, manages_mdevs, operator_settings, vgpu_of
 from ..installs import install_findings, release
-from ..labels import GPU_CLIQUE, GPU_PRESENT, PCI_PRESENT
+from ..labels import GPU_CLIQUE, GPU_PRESENT, MIG_CONFIG, PCI_PRESENT
 from . import operator, pins
 from .pools import with_variants
-from .rules import gpu_findings, unused_gpu_settings
+from .rules import gpu_findings, sharing_faults, unused_gpu_settings
 from .sandbox import SIMULATION
-from .values import chart_values
+from .values import chart_values, sharing_of
 
 _KEY = "gpuOperator"
 _FEATURES = (
@@ -57,7 +57,10 @@ def _bundle(context: PlanContext, _: Sequence[Json]) -> Bundle:
     ]
     # The policy is never ready while a vGPU node has no mdev, and KubeVirt comes after this.
     if not any(vgpu_of(pool) and (by_sriov(pool) or not manages_mdevs(context)) for pool in pools):
-        resources.append(check("gpu-operator-ready", "cluster_policy", minutes=30, revision=digest(values)))
+        expected = any(pool.present for pool in pools)
+        resources.append(
+            check("gpu-operator-ready", "cluster_policy", minutes=30, revision=digest(values), gpus=expected)
+        )
     own_version = {"version": settings.version} if settings.version else {}
     tagged = merged(dict.fromkeys(("operator", "validator"), own_version), values)
     stalled = [
@@ -88,10 +91,12 @@ def _bundle(context: PlanContext, _: Sequence[Json]) -> Bundle:
 
 def _steps(pool: ResolvedPool, values: Json) -> list[Step]:
     assert pool.hardware.card
-    operands = operator.operands_on(values, pool.marks, pool.hardware.card)
+    with_mps = {operator.MPS_CAPABLE: "true"} if "mps" in sharing_of(values, pool) else {}
+    operands = operator.operands_on(values, pool.marks | with_mps, pool.hardware.card)
     found = dict.fromkeys((PCI_PRESENT, GPU_PRESENT, *(operand.label for operand in operands)), "true")
     features = {f"nvidia.com/{feature}": AT_RUN_TIME for feature in _FEATURES}
     features |= {GPU_CLIQUE: AT_RUN_TIME} if pool.hardware.nvlink else {}
+    features |= with_mps
     discovery = operator.NFD_WORKER if dig(values, "nfd", "enabled", default=True) else ""
     return [Step(discovery, found), *(Step(o.daemon, features if o.key == "gfd" else {}) for o in operands)]
 
@@ -152,16 +157,25 @@ def _smoke_test(
     context: PlanContext, pool: ResolvedPool, devices: Mapping[str, int], namespace: str
 ) -> Iterator[Resource]:
     device = next((name for name in devices if name.startswith("nvidia.com/")), None)
-    if pool.variant is CONTAINER and device:
+    # The image has no code for older cards.
+    if pool.variant is CONTAINER and device and pool.hardware.card and not pool.hardware.card.is_legacy:
         test = Container(image=pins.OPERATOR, command=["vectorAdd"], resources={device: "1"})
         yield submitted(smoke_job(context, pool, "cuda", namespace, test))
 
 
-def _policy_is_ready(cluster: Reader, **_: Any) -> str | None:
-    states = [
-        dig(policy, "status", "state") for policy in cluster.items("/apis/nvidia.com/v1/clusterpolicies")
-    ]
-    return None if "ready" in states else f"the GPU Operator's ClusterPolicy is {listed(states) or 'missing'}"
+def _policy_is_ready(cluster: Reader, gpus: bool = True, **_: Any) -> str | None:
+    """It calls itself ready before discovery has found any GPU, and never while a GPU node is down."""
+    for policy in cluster.items("/apis/nvidia.com/v1/clusterpolicies"):
+        state = dig(policy, "status", "state")
+        reasons = (
+            c.get("reason") for c in dig(policy, "status", "conditions", default=()) if c["type"] == "Ready"
+        )
+        if state == "ready" and (reason := next(reasons, "Reconciled")) != "Reconciled" and gpus:
+            return f"the GPU Operator has found no GPU yet ({reason})"
+        if state == "ready" or (state and is_only_down_nodes(cluster, operator.NAMESPACE)):
+            return None
+        return f"the GPU Operator's ClusterPolicy is {state or 'new'}"
+    return "the GPU Operator's ClusterPolicy is missing"
 
 
 ADDON = Addon(
@@ -171,11 +185,13 @@ ADDON = Addon(
     values=operator.VALUES,
     serves=lambda pool: pool.variant,
     prepare=with_variants,
+    takes_over=[MIG_CONFIG],
     findings=unused_gpu_settings,
     hint=_hint,
     smoke_test=_smoke_test,
     kinds={("nvidia.com", "ClusterPolicy"): CustomKind({"spec!": operator.VALUES}, operator.policy_objects)},
     platforms=pins.platforms,
+    review=sharing_faults,
     waits={"cluster_policy": _policy_is_ready},
     holds_vm_gpus=True,
     simulation=SIMULATION,

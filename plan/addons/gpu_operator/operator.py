@@ -11,7 +11,7 @@ import yaml
 from ....hardware.gpus import Gpu
 from ....kube.images import Image
 from ....kube.names import OS
-from ....kube.objects import Json, controller, dig, manifest, merged
+from ....kube.objects import Json, controller, dig, manifest, merged, one_per_node
 from ....kube.schema import Malformed, Shape, require
 from ....spec.variants import CONTAINER, PASSTHROUGH, VARIANTS, VGPU, Variant
 from ...model.kinds import Peers
@@ -23,6 +23,7 @@ from . import pins
 NAMESPACE = "gpu-operator"
 NFD = "node-feature-discovery"
 NFD_WORKER = f"gpu-operator-{NFD}-worker"
+MPS_CAPABLE = "nvidia.com/mps.capable"
 OPT_OUT = "nvidia.com/gpu.deploy.operands"
 
 CONTROL_PLANE_TOLERATION = {
@@ -39,10 +40,14 @@ class Operand(NamedTuple):
     deploy: str
     variants: tuple[Variant, ...]
     on_by_default: bool = True
+    name: str = ""
+    """That of its DaemonSet, if it is not the usual one."""
+    only_where: str = ""
+    """A further label that it selects."""
 
     @property
     def daemon(self) -> str:
-        return f"nvidia-{self.deploy}"
+        return self.name or f"nvidia-{self.deploy}"
 
     @property
     def label(self) -> str:
@@ -51,22 +56,38 @@ class Operand(NamedTuple):
 
 # In the order in which they become ready on a node.
 OPERANDS = (
-    Operand("driver", "driver", (CONTAINER,)),
-    Operand("toolkit", "container-toolkit", (CONTAINER,)),
+    Operand("driver", "driver", (CONTAINER,), name="nvidia-driver-daemonset"),
+    Operand("toolkit", "container-toolkit", (CONTAINER,), name="nvidia-container-toolkit-daemonset"),
     Operand("validator", "operator-validator", (CONTAINER,)),
     Operand("migManager", "mig-manager", (CONTAINER,)),
-    Operand("gfd", "gpu-feature-discovery", (CONTAINER,)),
+    Operand("gfd", "gpu-feature-discovery", (CONTAINER,), name="gpu-feature-discovery"),
     Operand("dcgm", "dcgm", (CONTAINER,), on_by_default=False),
     Operand("dcgmExporter", "dcgm-exporter", (CONTAINER,)),
     Operand("nodeStatusExporter", "node-status-exporter", (CONTAINER,), on_by_default=False),
-    Operand("devicePlugin", "device-plugin", (CONTAINER,)),
+    Operand("devicePlugin", "device-plugin", (CONTAINER,), name="nvidia-device-plugin-daemonset"),
+    Operand(
+        "devicePlugin",
+        "device-plugin",
+        (CONTAINER,),
+        name="nvidia-device-plugin-mps-control-daemon",
+        only_where=MPS_CAPABLE,
+    ),
     Operand("vfioManager", "vfio-manager", (PASSTHROUGH,)),
-    Operand("vgpuManager", "vgpu-manager", (VGPU,), on_by_default=False),
+    Operand(
+        "vgpuManager", "vgpu-manager", (VGPU,), on_by_default=False, name="nvidia-vgpu-manager-daemonset"
+    ),
     Operand("vgpuDeviceManager", "vgpu-device-manager", (VGPU,)),
     Operand("ccManager", "cc-manager", (PASSTHROUGH, VGPU)),
     Operand("validator", "sandbox-validator", (PASSTHROUGH, VGPU)),
-    Operand("sandboxDevicePlugin", "sandbox-device-plugin", (PASSTHROUGH, VGPU)),
+    Operand(
+        "sandboxDevicePlugin",
+        "sandbox-device-plugin",
+        (PASSTHROUGH, VGPU),
+        name="nvidia-sandbox-device-plugin-daemonset",
+    ),
 )
+_DRIVER = {"app.kubernetes.io/component": "nvidia-driver"}
+_ONE_DRIVER = one_per_node(_DRIVER)
 _DRIVER_MANAGERS = {
     "driver": "driver.manager",
     "vgpuManager": "vgpuManager.driverManager",
@@ -118,6 +139,7 @@ VALUES: Shape = merged(
     {
         "devicePlugin": {"config": {"data": {str: str}, "default": str}},
         "sandboxWorkloads": {"defaultWorkload": str},
+        **{key: {"env": [{"name!": str}]} for key in ("migManager", "toolkit")},
         NFD: dict.fromkeys(("gc", "image", "master", "worker"), dict),
     },
 )
@@ -165,14 +187,22 @@ def policy_objects(policy: Json, _: Peers) -> list[Json]:
     for operand in OPERANDS:
         if is_on(values, operand):
             placed = {
-                "nodeSelector": {operand.label: "true"},
+                "nodeSelector": dict.fromkeys(filter(None, (operand.label, operand.only_where)), "true"),
                 "tolerations": values["daemonsets"]["tolerations"],
             }
+            if operand.key == "driver":
+                placed["affinity"] = _ONE_DRIVER
             first = image_of(values, _DRIVER_MANAGERS.get(operand.key, "validator"))
             pod = modelled_pod(
                 image_of(values, operand.key), placed, dig(values, operand.key, "resources"), first
             )
-            daemons.append(controller("DaemonSet", operand.daemon, NAMESPACE, pod))
+            if operand.key in ("devicePlugin", "gfd") and dig(values, "devicePlugin", "config", "name"):
+                pod["containers"].append(pod["containers"][0] | {"name": "config-manager"})
+            daemons.append(
+                controller(
+                    "DaemonSet", operand.daemon, NAMESPACE, pod, _DRIVER if operand.key == "driver" else None
+                )
+            )
     return daemons
 
 
@@ -193,6 +223,7 @@ def operands_on(policy: Json, node_labels: Mapping[str, str], card: Gpu) -> list
         if variant in operand.variants
         and is_on(policy, operand)
         and (card.mig or operand.key != "migManager")
+        and (not operand.only_where or operand.only_where in node_labels)
     ]
 
 
@@ -207,8 +238,7 @@ def pod_devices(
             f"nvidia.com/mig-{profile}" if mixed else GPU: count * cards for profile, count in slices.items()
         }
 
-    chosen = node_labels.get(SHARING_CONFIG) or dig(policy, "devicePlugin", "config", "default", default="")
-    for scheme in _sharing(configs.get(chosen, ""), f"devicePlugin.config.data.{chosen}").values():
+    for scheme in sharing_on(policy, configs, node_labels).values():
         for entry in scheme.get("resources", ()):
             if entry["name"] in devices:
                 name = entry["name"] + (".shared" if scheme.get("renameByDefault") else "")
@@ -216,7 +246,10 @@ def pod_devices(
     return devices
 
 
-def _sharing(config: str, at: str) -> Json:
+def sharing_on(policy: Json, configs: Mapping[str, str], node_labels: Mapping[str, str]) -> Json:
+    """By scheme, `timeSlicing` or `mps`, how a node's GPUs are shared."""
+    chosen = node_labels.get(SHARING_CONFIG) or dig(policy, "devicePlugin", "config", "default", default="")
+    config, at = configs.get(chosen, ""), f"devicePlugin.config.data.{chosen}"
     try:
         parsed = yaml.safe_load(config) or {}
     except yaml.YAMLError:

@@ -1,16 +1,22 @@
 """What must hold of GPU pools and the GPU Operator's settings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ....hardware.gpus import Gpu
 from ....kube.names import did_you_mean
 from ....kube.objects import Json, dig
+from ....kube.quantity import UNIT
 from ....spec.findings import Finding, error, listed, unchecked, warning
 from ....spec.variants import CONTAINER, PASSTHROUGH, VARIANTS, VGPU
 from ...model.context import PlanContext
+from ...model.labels import GPU
+from ...model.pods import EligiblePools
 from ...model.pool import ResolvedPool
-from ..gpus import by_sriov, gpu_driver, gpu_pools, operator_settings, variants_in_use, vgpu_of
+from ..gpus import by_sriov, gpu_pools, manages_mdevs, operator_settings, variants_in_use, vgpu_of
+from .drivers import driver_findings
 from .operator import SECTIONS, variant_on
+from .values import chart_values, sharing_of
 
 _PATH = "addons.gpuOperator"
 _POOL_KEYS = {CONTAINER: ("mig", "time_slices"), VGPU: ("vgpu_profile", "vgpu_mechanism")}
@@ -81,9 +87,15 @@ def gpu_findings(context: PlanContext, values: Json) -> Iterator[Finding]:
             "NVIDIA's host driver is licensed, and has no public image"
         )
         yield error("missing-key", f"{_PATH}.vgpuManager", message, "build the image, and name it here")
+    shared = [pool for pool in pools if pool.variant is VGPU]
+    if shared and manages_mdevs(context) and all(map(by_sriov, shared)):
+        message = (
+            "the vGPU device manager makes only mdevs, so with every vGPU pool on SR-IOV it is never ready"
+        )
+        yield error("vgpu-creation", f"{_PATH}.vgpuDeviceManager", message, "remove enabled: true")
     yield from _ignored_values(values)
     if CONTAINER in variants:
-        yield from _driver_owner(context, values)
+        yield from driver_findings(context, values)
     if not dig(values, "nfd", "enabled", default=True):
         message = "node-feature-discovery is off in this release, so yours must run on every GPU pool"
         yield unchecked(
@@ -145,48 +157,18 @@ def _ignored_values(values: Json) -> Iterator[Finding]:
         )
 
 
-def _driver_owner(context: PlanContext, values: Json) -> Iterator[Finding]:
-    driver, toolkit = (dig(values, key, "enabled") for key in ("driver", "toolkit"))
-    if driver != (gpu_driver(context) == "operator"):
-        message = f"values set driver.enabled against driver: {gpu_driver(context)}, which the pools follow"
-        yield error(
-            "gpu-driver",
-            f"{_PATH}.values.driver",
-            message,
-            f"remove that value, and set driver: {'operator' if driver else 'host'}",
-        )
-    elif driver and not toolkit:
-        yield error(
-            "gpu-driver",
-            f"{_PATH}.values.toolkit",
-            "the operator's driver does not work without its toolkit",
-            "remove toolkit.enabled",
-        )
-    images = (context.cloud.node_image(pool) for pool in gpu_pools(context) if pool.variant is CONTAINER)
-    if driver and len(systems := sorted(set(filter(None, images)))) > 1:
-        message = f"the operator installs the driver for one OS only, and the GPU pools run {listed(systems)}"
-        yield error("gpu-driver", f"{_PATH}.driver", message, "give them one osSku and Kubernetes version")
-
-
 def _for_pods(context: PlanContext, pool: ResolvedPool, card: Gpu, values: Json) -> Iterator[Finding]:
-    spec, owner, path = pool.spec.gpu, "host" if pool.host_driver else "operator", f"{pool.path}.gpu"
-    if owner == "operator" and pool.size and card.model == "A10":
-        message = f"{pool.size_name} needs Azure's GRID driver, and the operator installs another"
-        yield error("gpu-driver", pool.hardware_path, message, f"set {_PATH}.driver: host")
-    if owner == "host" and spec.host_driver is False:
-        yield error(
-            "gpu-driver",
-            f"{path}.hostDriver",
-            f"driver is host, but {pool.name} has no host driver",
-            f"set {_PATH}.driver: operator",
-        )
-    if owner == "operator" and spec.host_driver:
-        message = f"{pool.name} has a host driver, and the operator is told to install its own"
-        yield error("gpu-driver", f"{path}.hostDriver", message, f"set {_PATH}.driver: host")
-
+    spec, path = pool.spec.gpu, f"{pool.path}.gpu"
     layouts = card.mig_layouts()
     if spec.mig in (None, "all-disabled"):
         return
+    if pool.spec.autoscale and dig(values, "mig", "strategy") == "mixed":
+        message = (
+            f"the autoscaler counts a GPU node without {GPU} as unready, and enough of those halt all scaling"
+        )
+        yield warning(
+            "autoscaler-stalls", f"{path}.mig", message, "use the single strategy, or give the pool a count"
+        )
     if not card.mig:
         yield error(
             "gpu-profile",
@@ -260,3 +242,31 @@ def _for_vms(context: PlanContext, pool: ResolvedPool, card: Gpu, values: Json) 
             message,
             f"write NVIDIA_{vgpu.name} or GRID_{vgpu.name}, as `mdevctl types` shows",
         )
+
+
+def sharing_faults(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
+    """The scheduler binds such a pod, and then the device plugin turns it away."""
+    # It is each container's request that the plugin judges.
+    most = {
+        name: n
+        for name, n in eligible.pod.largest_requests.items()
+        if name.startswith("nvidia.com/") and n > UNIT
+    }
+    values = chart_values(context) if most and operator_settings(context).values else {}
+    for pool in (context.pools[name] for name in eligible.pools if values):
+        for scheme, config in sharing_of(values, pool).items():
+            shared = {entry["name"] for entry in config.get("resources", ())}
+            if (scheme == "mps" or config.get("failRequestsGreaterThanOne")) and any(
+                name.removesuffix(".shared") in shared for name in most
+            ):
+                message = (
+                    f"{eligible.pod.name} asks for more than one share of a GPU, "
+                    f"which {scheme} on {pool.name} refuses"
+                )
+                finding = error(
+                    "gpu-sharing",
+                    eligible.planned.subject,
+                    message,
+                    "ask for 1, or use a pool that is not shared",
+                )
+                yield finding if len(eligible.pools) == 1 else replace(finding, severity="warning")

@@ -7,7 +7,7 @@ from ....kube.objects import Json, dig
 from ....spec.variants import CONTAINER, PASSTHROUGH
 from ...model.context import PlanContext
 from ...model.kinds import Peers
-from ...model.simulation import Advertised, SimulatedNode, SimulatedOperator, Simulation
+from ...model.simulation import Advertised, SimulatedNode, SimulatedOperator, Simulation, conditions
 from ...model.waits import Reader
 from ..gpus import gpu_driver
 from ..labels import GPU_CLIQUE, GPU_PRESENT, PCI_PRESENT, VGPU_CONFIG
@@ -48,6 +48,15 @@ def _devices(
     return {}
 
 
+def _status(policy: Json, ready: bool) -> Json:
+    reconciled = [condition | {"reason": "Reconciled"} for condition in conditions(policy, Ready=ready)]
+    return {
+        "state": "ready" if ready else "notReady",
+        "namespace": operator.NAMESPACE,
+        "conditions": reconciled,
+    }
+
+
 def _settings(context: PlanContext) -> Json:
     for_pods = any(pool.variant is CONTAINER for pool in context.pools.values())
     return {"driver": gpu_driver(context)} if for_pods else {}
@@ -63,7 +72,7 @@ SIMULATION = Simulation(
             "clusterpolicies",
             r"gpu-operator-[a-z0-9]+-[a-z0-9]+$",
             operator.policy_objects,
-            lambda _, ready: {"state": "ready" if ready else "notReady", "namespace": operator.NAMESPACE},
+            _status,
         )
     ],
     _advertise,

@@ -3,26 +3,30 @@
 import json
 
 from ....kube.images import Image
-from ....kube.objects import Json, filled, merged
+from ....kube.objects import Json, dig, filled, merged
 from ....kube.taints import tolerating
 from ....spec.variants import CONTAINER, PASSTHROUGH, VGPU
 from ...model.context import PlanContext
 from ...model.labels import GPU
-from ...model.pool import tolerations_for
+from ...model.pool import ResolvedPool, tolerations_for
+from ...workloads.pod_specs import environment
 from ..gpus import default_variant, gpu_driver, gpu_pools, operator_settings, variants_in_use
 from ..labels import GPU_TOLERATION
 from . import pins
-from .operator import CONTROL_PLANE_TOLERATION, NFD
+from .operator import CONTROL_PLANE_TOLERATION, NFD, sharing_on
 
 
 def chart_values(context: PlanContext) -> Json:
-    return merged(
-        _components(context),
-        _tolerations(context),
-        _sharing(context),
-        _images(context),
-        operator_settings(context).values,
-    )
+    ours = merged(_components(context), _tolerations(context), _sharing(context), _images(context))
+    values = merged(ours, operator_settings(context).values)
+    # Helm replaces lists, and a user who adds a variable does not mean to lose one that the nodes need.
+    for key in ("toolkit", "migManager"):
+        if needed := dig(ours, key, "env"):
+            named = {variable["name"] for variable in values[key]["env"]}
+            values[key] = values[key] | {
+                "env": [*values[key]["env"], *(v for v in needed if v["name"] not in named)]
+            }
+    return values
 
 
 def _components(context: PlanContext) -> Json:
@@ -47,6 +51,8 @@ def _components(context: PlanContext) -> Json:
         values["sandboxWorkloads"]["defaultWorkload"] = fallback.workload
     if for_pods:
         values |= {"toolkit": {"enabled": installs_driver}, "mig": {"strategy": settings.mig_strategy}}
+    if for_pods and installs_driver and (env := context.cloud.toolkit_env):
+        values["toolkit"]["env"] = environment(env)
     if for_pods and not installs_driver:
         runtime = context.cloud.gpu_runtime
         values |= {"operator": {"runtimeClass": runtime}} if runtime else {"cdi": {"enabled": False}}
@@ -73,8 +79,8 @@ def _tolerations(context: PlanContext) -> Json:
         NFD: {
             "worker": {"tolerations": tolerations_for(pools, [CONTROL_PLANE_TOLERATION, GPU_TOLERATION])},
             "master": {"tolerations": operator},
-            "gc": {"tolerations": tolerating(context.operator_taints)},
-        },
+        }
+        | filled(gc=filled(tolerations=tolerating(context.operator_taints))),
     }
 
 
@@ -127,3 +133,8 @@ def _images(context: PlanContext) -> Json:
 
 def sharing_config(time_slices: int) -> str:
     return f"time-slices-{time_slices}"
+
+
+def sharing_of(values: Json, pool: ResolvedPool) -> Json:
+    configs = dig(values, "devicePlugin", "config", "data", default={})
+    return sharing_on(values, configs, pool.marks) if pool.variant is CONTAINER else {}

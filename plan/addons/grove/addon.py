@@ -27,7 +27,9 @@ def _bundle(context: PlanContext, sets: Sequence[Json]) -> Bundle:
     settings, driver = context.stack.addons.grove or Grove(), context.stack.addons.mnnvl
     nvlink = any(map(operator.names_a_group, sets)) or bool(driver and driver.mode != "disabled")
     ours = filled(
-        config={"network": {"autoMNNVLEnabled": nvlink}}, tolerations=tolerating(context.operator_taints)
+        # Without the probe the release is ready before its webhook serves, and the first set is refused.
+        config={"network": {"autoMNNVLEnabled": nvlink}, "server": {"healthProbes": {"enable": True}}},
+        tolerations=tolerating(context.operator_taints),
     )
     if context.mirror:
         registry = context.image(pins.REGISTRY)

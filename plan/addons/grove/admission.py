@@ -63,8 +63,9 @@ def admission_faults(pcs: Json, path: str) -> Iterator[Finding]:
         for key in sorted(pod.keys() & {"nodeName", "topologySpreadConstraints"}):
             yield rejected(f"the clique {clique['name']} sets {key}", "remove it")
         if pod.get("restartPolicy", "Always") != "Always":
-            yield rejected(
-                f"the clique {clique['name']} has restartPolicy {pod['restartPolicy']}", "remove it"
+            message = (
+                f"PodCliqueSet {name_of(pcs)}: Grove ignores the restartPolicy of the clique {clique['name']}"
             )
+            yield warning("grove-admission", path, message, "remove it")
         if not clique["spec"].get("roleName"):
             yield rejected(f"the clique {clique['name']} has no roleName", "add one")

@@ -67,7 +67,7 @@ def set_objects(pcs: Json, _: Peers) -> list[Json]:
     domains, cliques = {}, []
     for index in range(replicas):
         for clique in pcs["spec"]["template"]["cliques"]:
-            pod = clique["spec"]["podSpec"]
+            pod = clique["spec"]["podSpec"] | {"restartPolicy": "Always"}
             if group := nvlink_group(pcs, clique):
                 domain = f"{name}-{index}-{group}"
                 domains[domain], pod = compute_domain(domain, namespace), inject_mnnvl_claim(pod, domain)

@@ -16,7 +16,7 @@ from ...workloads.namespaces import own_namespace
 from ..installs import install_findings, release
 from . import operator, pins
 from .sandbox import SIMULATION
-from .scripts import read_script
+from .scripts import read_scripts
 from .waits import WAITS
 from .workloads import run_workload, zone_workload
 
@@ -68,8 +68,28 @@ def _is_k6(obj: Json) -> bool:
 
 
 def _inspect(obj: Json, path: str) -> Iterator[Finding]:
-    if obj["kind"] != "PrivateLoadZone":
-        return
+    if obj["kind"] == "TestRun":
+        yield from _run_faults(obj, path)
+    if obj["kind"] == "PrivateLoadZone":
+        yield from _zone_faults(obj, path)
+
+
+def _run_faults(run: Json, path: str) -> Iterator[Finding]:
+    name = name_of(run)
+    if not name[0].isalpha() or "." in name:
+        message = (
+            f"the names of the test run's Services start with {name}, "
+            "so that needs a leading letter and no dot"
+        )
+        yield error("invalid-value", path, message, "rename it")
+    if run["spec"].get("separate") and dig(run, "spec", "runner", "affinity"):
+        message = f"TestRun {name}: with separate, the operator drops the runners' own affinity"
+        yield warning(
+            "unused-setting", path, message, "use runner.nodeSelector, or write the anti-affinity yourself"
+        )
+
+
+def _zone_faults(obj: Json, path: str) -> Iterator[Finding]:
     spec, title = obj["spec"], f"PrivateLoadZone {name_of(obj)}"
     misplaced = {
         "tolerations": "podTemplate.spec.tolerations",
@@ -112,7 +132,7 @@ ADDON = Addon(
     },
     reads=_is_k6,
     workloads={
-        "k6TestRun": WorkloadKind(run_workload, read_script),
+        "k6TestRun": WorkloadKind(run_workload, read_scripts),
         "k6LoadZone": WorkloadKind(zone_workload),
     },
     kinds=operator.KINDS,

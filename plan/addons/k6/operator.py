@@ -3,8 +3,7 @@
 Source: grafana/k6-operator v1.6.0, `pkg/resources/jobs/` and `pkg/plz/worker.go`.
 """
 
-from ....kube.names import HOSTNAME
-from ....kube.objects import Json, controller, dig, filled, merged, name_of, namespace_of
+from ....kube.objects import Json, controller, dig, filled, merged, name_of, namespace_of, one_per_node
 from ....kube.schema import PLACEMENT, RESOURCES, Shape
 from ...model.kinds import TOGETHER, CustomKind, Peers
 from ...workloads.pod_specs import SHELL
@@ -12,6 +11,7 @@ from ..pods import modelled_pod, requests
 from . import pins
 
 NAMESPACE = "k6-operator-system"
+MANAGER = "k6-operator-controller-manager"
 RUNNER_LABELS = {"app": "k6", "runner": "true"}
 
 DEFAULTS: Json = {
@@ -24,15 +24,6 @@ DEFAULTS: Json = {
         "resources": requests("100m", "50Mi"),
     }
 }
-_APART = {
-    "podAntiAffinity": {
-        "requiredDuringSchedulingIgnoredDuringExecution": [
-            {"labelSelector": {"matchLabels": RUNNER_LABELS}, "topologyKey": HOSTNAME}
-        ]
-    }
-}
-
-
 VALUES: Shape = {"manager": {"image": dict}}
 _BLOCK: Shape = PLACEMENT | {"initContainers": [dict]}
 
@@ -46,7 +37,7 @@ def chart_objects(overrides: Json) -> list[Json]:
     return [
         controller(
             "Deployment",
-            "k6-operator-controller-manager",
+            MANAGER,
             NAMESPACE,
             pod,
             replicas=manager.get("replicas", 1),
@@ -83,7 +74,7 @@ def run_jobs(run: Json, _: Peers) -> list[Json]:
         *([] if initializer.get("disabled") else [job("initializer", initializer, "grafana/k6:latest")]),
         job(
             "runner",
-            runner | ({"affinity": _APART} if spec.get("separate") else {}),
+            runner | ({"affinity": one_per_node(RUNNER_LABELS)} if spec.get("separate") else {}),
             "grafana/k6:latest",
             spec["parallelism"],
         ),
@@ -110,3 +101,15 @@ KINDS = {
     ("k6.io", "PrivateLoadZone"): CustomKind({"spec!": {"resources!": RESOURCES}}, zone_jobs, pod_specs=None),
     ("k6.io", "TestRun"): CustomKind({"spec!": _RUN}, run_jobs, pod_specs=None),
 }
+
+
+def each_job(run: Json, peers: Peers) -> list[Json]:
+    """The operator makes a Job for each runner. The proof counts them as the replicas of one."""
+    *first, runners, starter = run_jobs(run, peers)
+    one = merged(runners, {"spec": {"parallelism": 1, "completions": 1}})
+    numbers = range(1, run["spec"]["parallelism"] + 1)
+    return [
+        *first,
+        *(merged(one, {"metadata": {"name": f"{name_of(run)}-{number}"}}) for number in numbers),
+        starter,
+    ]

@@ -24,7 +24,7 @@ SIMULATION = Simulation(
             "TestRun",
             "testruns",
             "k6-operator-",
-            operator.run_jobs,
+            operator.each_job,
             lambda _, ended: {"stage": "finished" if ended else "started"},
         ),
         SimulatedOperator(

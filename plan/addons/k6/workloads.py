@@ -11,6 +11,7 @@ from ...model.secrets import Secret
 from ...workloads.built_in import workload_bundle
 from ...workloads.pod_specs import confined, environment, placement, pool_named, restricted
 from . import pins
+from .scripts import MAIN
 
 _API = "k6.io/v1alpha1"
 _K6_USER = 12345
@@ -34,7 +35,7 @@ def run_workload(context: PlanContext, name: str, spec: K6TestRun) -> Bundle:
                 "shorten it",
             )
         )
-    script, image = context.resolved.inputs[name], context.image(spec.image or pins.RUNNER)
+    (files, findings), image = context.resolved.inputs[name], context.image(spec.image or pins.RUNNER)
     shared = placement(spec, pool_named(context, spec.pool, path), path) | filled(
         imagePullSecrets=context.pull_secret_refs,
         securityContext=restricted(_K6_USER),
@@ -44,15 +45,15 @@ def run_workload(context: PlanContext, name: str, spec: K6TestRun) -> Bundle:
     body = {
         "parallelism": spec.parallelism,
         "separate": spec.separate,
-        "script": {"configMap": {"name": f"{name}-script", "file": "test.js"}},
+        "script": {"configMap": {"name": f"{name}-script", "file": MAIN}},
         "runner": shared | filled(image=image, resources=_resources(spec), env=environment(spec.env)),
         "starter": shared | {"image": context.image(pins.STARTER)},
     }
     # A finished run ignores edits, so any change replaces it.
-    run = revised(submitted(manifest(_API, "TestRun", name, namespace, spec=body)), body, script)
+    run = revised(submitted(manifest(_API, "TestRun", name, namespace, spec=body)), body, *files.values())
     revision = run.inputs["metadata"]["labels"][REVISION]
     resources = [
-        submitted(manifest("v1", "ConfigMap", f"{name}-script", namespace, data={"test.js": script})),
+        submitted(manifest("v1", "ConfigMap", f"{name}-script", namespace, data=files)),
         run,
         check(
             f"testrun/{namespace}/{name}/result",
@@ -63,7 +64,7 @@ def run_workload(context: PlanContext, name: str, spec: K6TestRun) -> Bundle:
             revision=revision,
         ),
     ]
-    return workload_bundle(name, resources, [(image, spec.platforms)])
+    return workload_bundle(name, resources, [(image, spec.platforms)], findings)
 
 
 def zone_workload(context: PlanContext, name: str, spec: K6LoadZone) -> Bundle:

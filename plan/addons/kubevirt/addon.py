@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ....kube.names import OS, version_of
-from ....kube.objects import Json, annotated, controller, dig, digest, filled, group_kind, holds, manifest
+from ....kube.objects import Json, controller, dig, digest, filled, group_kind, holds, manifest
 from ....kube.taints import tolerating
 from ....spec.findings import Finding, error, warning
 from ...model.addon import Addon, WorkloadKind
@@ -12,7 +12,7 @@ from ...model.bundle import Bundle, Chain, Hint, Owner, OwnerKind, Step, check, 
 from ...model.context import PlanContext
 from ...model.labels import VMS
 from ...model.pool import ResolvedPool, tolerations_for
-from ...model.waits import Reader
+from ...model.waits import Reader, is_only_down_nodes
 from ...workloads.namespaces import pull_secret
 from ..gpus import by_sriov
 from ..installs import install_findings, manifest_resources, until_fetched
@@ -33,8 +33,13 @@ def _bundle(context: PlanContext, _: Sequence[Json]) -> Bundle:
         "nodeSelector": {OS: "linux"},
         "tolerations": tolerating(context.operator_taints, [operator.CRITICAL_TOLERATION]),
     }
-    # The status tells the models which version's images to name.
-    running = resource | {"status": {"operatorVersion": settings.version or pins.MANIFEST.version}}
+    # The status tells the models which version's images to name, and how far to scale.
+    running = resource | {
+        "status": {
+            "operatorVersion": settings.version or pins.MANIFEST.version,
+            operator.HOSTS: sum(pool.present for pool in pools),
+        }
+    }
     pod = modelled_pod(operator.image_of(running, "virt-operator"), placed, requests("10m", "450Mi"))
     return Bundle(
         "KubeVirt",
@@ -43,7 +48,7 @@ def _bundle(context: PlanContext, _: Sequence[Json]) -> Bundle:
         [
             *install,
             *pull_secret(context, operator.NAMESPACE),
-            submitted(annotated(resource, {"pulumi.com/waitFor": "condition=Available"}), timeout_minutes=20),
+            submitted(resource, wait_for="condition=Available", timeout_minutes=20),
             check(
                 "kubevirt-ready", "kubevirt", revision=digest(resource, *(part.inputs for part in install))
             ),
@@ -84,11 +89,10 @@ def _kubevirt(context: PlanContext, pools: Sequence[ResolvedPool]) -> Json:
         and devices.get("mediatedDevicesConfiguration", {}).pop("enabled", None) is False
     ):
         gates.append("DisableMDEVConfiguration")
-    # From 1.9 ImageVolume is on, and breaks container disks before Kubernetes 1.35.
-    too_old = any(version_of(pool.version) < (1, 35) for pool in context.pools.values())
+    # From 1.9 ImageVolume is on, and breaks container disks on nodes whose containerd is too old for it.
     developer = filled(
         featureGates=gates,
-        disabledFeatureGates=["ImageVolume"] if recent and too_old and "ImageVolume" not in gates else None,
+        disabledFeatureGates=["ImageVolume"] if recent and "ImageVolume" not in gates else None,
         cpuAllocationRatio=settings.cpu_allocation_ratio,
     )
     spec = filled(
@@ -156,12 +160,22 @@ def _is_rolled_out(cluster: Reader, **_: Any) -> str | None:
             and holds(found, "Degraded", "False")
         )
         phase = dig(found, "status", "phase")
+        if phase and is_only_down_nodes(cluster, operator.NAMESPACE) and _has_handler(cluster):
+            return None
         return (
             None
             if current and settled and phase == "Deployed"
             else f"KubeVirt is still rolling out (phase {phase})"
         )
     return "there is no KubeVirt resource"
+
+
+def _has_handler(cluster: Reader) -> bool:
+    """It is the last part to be made."""
+    return (
+        cluster.get(f"/apis/apps/v1/namespaces/{operator.NAMESPACE}/daemonsets/{operator.HANDLER}")
+        is not None
+    )
 
 
 def _vm_gpu(context: PlanContext, pool: ResolvedPool) -> str | None:

@@ -25,6 +25,8 @@ from ..pods import modelled_pod, requests
 from . import pins
 
 NAMESPACE = "kubevirt"
+HOSTS = "hardpoint.dev/hosts"
+"""In the status of the modelled KubeVirt resource: how many nodes run VMs."""
 HANDLER = "virt-handler"
 SCHEDULABLE = "kubevirt.io/schedulable"
 TUN, VHOST = "devices.kubevirt.io/tun", "devices.kubevirt.io/vhost-net"
@@ -47,6 +49,7 @@ _INSTANCE: Shape = PLACEMENT | {
             "interfaces": [dict],
         },
     },
+    "networks": [dict],
     "volumes": [{"name!": str, "containerDisk": {"image!": str}}],
 }
 _CONFIGURATION: Shape = {
@@ -83,7 +86,20 @@ def components(kubevirt: Json, _: Peers) -> list[Json]:
     handler = modelled_pod(
         image_of(kubevirt, HANDLER), workloads, requests("10m", "325Mi"), image_of(kubevirt, "virt-launcher")
     )
-    servers = {"virt-api": requests("5m", "500Mi"), "virt-controller": requests("10m", "275Mi")}
+    if dig(kubevirt, "spec", "imagePullSecrets"):
+        handler["containers"].append(
+            {
+                "name": "image-holder",
+                "image": image_of(kubevirt, HANDLER),
+                "resources": requests("100m", "20Mi"),
+            }
+        )
+    hosts = dig(kubevirt, "status", HOSTS, default=2)
+    servers = {
+        "virt-api": (1 if hosts == 1 else max(2, hosts // 10), requests("5m", "500Mi")),
+        "virt-controller": (2, requests("10m", "275Mi")),
+        "virt-exportproxy": (2, requests("5m", "150Mi")),
+    }
     return [
         controller("DaemonSet", HANDLER, NAMESPACE, handler),
         *(
@@ -92,9 +108,9 @@ def components(kubevirt: Json, _: Peers) -> list[Json]:
                 name,
                 NAMESPACE,
                 modelled_pod(image_of(kubevirt, name), placed(infra), size),
-                replicas=2,
+                replicas=count,
             )
-            for name, size in servers.items()
+            for name, (count, size) in servers.items()
         ),
     ]
 
@@ -187,14 +203,17 @@ def _memory(vm: Json, vcpus: int, dedicated: bool) -> int:
     return int(guest + page_tables + mebibytes * quantity.MI)
 
 
+def is_halted(vm: Json) -> bool:
+    return vm["spec"].get("runStrategy") == "Halted" or vm["spec"].get("running") is False
+
+
 def launchers(vm: Json, peers: Peers) -> list[Json]:
-    halted = vm["spec"].get("runStrategy") == "Halted" or vm["spec"].get("running") is False
-    return [] if halted else [launcher(vm, peers.get("KubeVirt", {}))]
+    return [] if is_halted(vm) else [launcher(vm, peers.get("KubeVirt", {}))]
 
 
 _VM = CustomKind(make=launchers, pod_specs=lambda vm: [instance_of(vm)], pod_prefix="virt-launcher-")
 KINDS = {
-    ("kubevirt.io", "KubeVirt"): CustomKind({"spec": _CONFIGURATION}, components),
+    ("kubevirt.io", "KubeVirt"): CustomKind({"spec": _CONFIGURATION, "status": {HOSTS: int}}, components),
     ("kubevirt.io", "VirtualMachine"): _VM._replace(
         shape={"spec!": {"template!": {"metadata": METADATA, "spec!": _INSTANCE}}}
     ),

@@ -8,6 +8,7 @@ from ..installs import Manifest
 MANIFEST = Manifest(
     "https://github.com/kubevirt/kubevirt/releases/download/{version}/kubevirt-operator.yaml",
     "v1.9.0",
+    "f11307caafc3c23ffedf9887d8beb5a4419e2694da242fa68f63d1ec820de2e0",
     kubernetes=("1.34", "1.36"),
 )
 REGISTRY = "quay.io/kubevirt"

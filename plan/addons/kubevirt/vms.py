@@ -119,10 +119,20 @@ def vm_workload(context: PlanContext, name: str, spec: Vm) -> Bundle:
 
 def inspect_vm(vm: Json, path: str) -> Iterator[Finding]:
     if vm["kind"] in ("VirtualMachine", "VirtualMachineInstance"):
+        instance = operator.instance_of(vm)
         sized_by = {
             "an instancetype": vm["spec"].get("instancetype"),
-            "huge pages": dig(operator.instance_of(vm), "domain", "memory", "hugepages"),
+            "huge pages": dig(instance, "domain", "memory", "hugepages"),
+            "resource claims": instance.get("resourceClaims"),
+            "a Multus network, and so perhaps a device": any(
+                "multus" in network for network in instance.get("networks", ())
+            ),
         }
+        if operator.is_halted(vm):
+            message = f"the VM {name_of(vm)} is halted, so it is not proved that it could start"
+            yield unchecked(
+                "not-known-offline", path, message, "set runStrategy: Manual to have room kept for it"
+            )
         for what in (what for what, used in sized_by.items() if used):
             message = f"the VM {name_of(vm)} uses {what}, which the proof does not model"
             yield unchecked(

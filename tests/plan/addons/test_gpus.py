@@ -251,7 +251,11 @@ def overriding(**overrides):
 @pytest.mark.parametrize(
     ("keys", "code", "says"),
     [
-        (overriding(daemonsets={"tolerations": []}), "device-missing", "nvidia-driver cannot run there"),
+        (
+            overriding(daemonsets={"tolerations": []}),
+            "device-missing",
+            "nvidia-driver-daemonset cannot run there",
+        ),
         (
             overriding(**{"node-feature-discovery": {"worker": {"nodeSelector": {"x": "y"}}}}),
             "device-missing",
@@ -371,7 +375,7 @@ def test_the_operators_driver_needs_one_os_release():
         size = {"vmSize": "Standard_NC4as_T4_v3", "count": 1}
         return on_aks({"a": size | first, "b": size | second})
 
-    passing(stack({"osSku": "AzureLinux"}, {"osSku": "AzureLinux3"}))
+    passing(stack({"osSku": "Ubuntu2204"}, {"kubernetesVersion": "1.34"}))
     assert "Ubuntu2204 and Ubuntu2404" in said(
         stack({}, {"kubernetesVersion": "1.34"}), "error", "gpu-driver"
     )
