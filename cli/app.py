@@ -14,15 +14,17 @@ import typer
 
 from .. import __version__
 from ..kube.images import mirrored
+from ..kube.names import is_dns_label
 from ..plan import context_for, make_plan
 from ..plan.planner import plan_of
 from ..plan.workloads.checked import checked_bundles
+from ..plan.workloads.objects import is_test_hook
 from ..spec import ExistingCluster, Refused, read_stack
 from ..spec.findings import errors, printable
 from ..spec.manifests import read_manifests
 from ..spec.workload import PlatformName
 from . import terminal
-from .options import AsJson, Context, Kubeconfig, StackName, StackPath, stack_file
+from .options import AsJson, Context, Kubeconfig, StackName, StackPath, Strict, stack_file
 from .outcome import finish, passing_plan, print_json, refusals
 from .report import Report, compared, report_of
 from .sandbox import rehearse, sandbox
@@ -63,13 +65,14 @@ def plan(
     limit: Annotated[
         int, typer.Option(min=1000, metavar="N", help="The most characters of Markdown.")
     ] = 60_000,
+    strict: Strict = False,
 ) -> None:
     """Show the pools, where each pod lands, and what is wrong. Needs no cluster."""
     if as_json and markdown:
         raise typer.BadParameter("give either --json or --markdown, not both")
     try:
         planned = make_plan(read_stack(stack_file(stack, file)))
-        report = compared(planned, base) if base else report_of(planned)
+        report = replace(compared(planned, base) if base else report_of(planned), strict=strict)
     except Refused as refusal:
         report = Report(refusal.findings, title=stack or (file.name if file else ""))
     if markdown:
@@ -90,25 +93,26 @@ def check(
     platforms: Annotated[
         str, typer.Option(metavar="LIST", help="The architectures of all their images, such as amd64,arm64.")
     ] = "",
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="That of objects that name none.")
+    ] = None,
+    strict: Strict = False,
     as_json: AsJson = False,
 ) -> None:
     """Prove anyone's manifests, such as `helm template` output, against a stack's pools."""
     built_for = [name.strip().removeprefix("linux/") for name in platforms.lower().split(",") if name.strip()]
     if not set(built_for) <= set(get_args(PlatformName)):
         raise typer.BadParameter(f"--platforms takes {', '.join(get_args(PlatformName))}")
+    if namespace is not None and not is_dns_label(namespace):
+        raise typer.BadParameter("--namespace takes lower-case letters, digits and dashes")
     try:
         context = context_for(read_stack(stack_file(stack, file)))
         written, duplicates = read_manifests(paths, "")
-        checked = checked_bundles(context, written, built_for)
-        whole, subjects = (
-            report_of(plan_of(context, checked).with_findings(duplicates)),
-            {"", *(b.subject for b in checked)},
-        )
-        findings = [
-            finding for finding in whole.findings if finding.path in subjects or finding.severity == "error"
-        ]
+        checked = checked_bundles(context, written, built_for, namespace)
+        whole = report_of(plan_of(context, checked).with_findings(duplicates))
+        hooks = [entry.title for entry in written if is_test_hook(entry.obj)]
         report = replace(
-            whole, findings=findings, placements=[p for p in whole.placements if p.subject in subjects]
+            whole.only({"", *(bundle.subject for bundle in checked)}), left_out=hooks, strict=strict
         )
     except Refused as refusal:
         report = Report(refusal.findings)
@@ -210,15 +214,19 @@ def snapshot(
     ] = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
+    load: Annotated[bool, typer.Option("--load", help="Record what each node's pods request, too.")] = False,
+    stack: StackName = None,
+    file: StackPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write `pools` from a live cluster, or from a list of its nodes."""
+    """Write `pools` from a live cluster, or from a list of its nodes. A stack's own pods are no load."""
     from ..live.snapshot import snapshot_of
 
     if bool(nodes) == bool(context):
         raise typer.BadParameter("give either FILE or --context; the current context is never assumed")
     with refusals(as_json):
-        pools, findings = snapshot_of(nodes, context, str(kubeconfig or ""))
+        own = make_plan(read_stack(stack_file(stack, file))) if stack or file else None
+        pools, findings = snapshot_of(nodes, context, str(kubeconfig or ""), load=load or bool(own), plan=own)
     terminal.show_findings(findings, sys.stderr)
     config = {"config": {"hardpoint:pools": pools}}
     if as_json:

@@ -27,6 +27,7 @@ StackName = Annotated[
 ]
 StackPath = Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read this stack file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings, and on what was not proved.")]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context to read.")]
 Kubeconfig = Annotated[Path | None, typer.Option(metavar="FILE", help="Defaults to $KUBECONFIG.")]
 

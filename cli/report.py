@@ -1,10 +1,10 @@
 """What a command has to tell, before it is laid out as text, Markdown or JSON."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from ..kube.objects import Json
 from ..kube.quantity import UNIT, is_device, show
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ..plan.changes.change import Change
 
 Row = tuple[str, ...]
+_OF_ROOM = ("may-strand", "no-capacity", "tight-capacity")
 
 
 @dataclass(frozen=True)
@@ -29,33 +30,69 @@ class Report:
     changes: "Sequence[Change] | None" = None
     pods: "Sequence[PodRow] | None" = None
     failed: bool = False
+    left_out: Sequence[str] = ()
+    strict: bool = False
 
     @property
     def ok(self) -> bool:
-        return not self.failed and not errors(self.findings)
+        is_lax = not self.strict or not any(f.severity == "warning" or is_gap(f) for f in self.findings)
+        return is_lax and not self.failed and not errors(self.findings)
+
+    def only(self, subjects: Collection[str]) -> Self:
+        """What concerns these, and whatever else they may have crowded out."""
+
+        def concerns(finding: Finding) -> bool:
+            return finding.path in subjects or finding.severity == "error" or finding.code in _OF_ROOM
+
+        return replace(
+            self,
+            findings=list(filter(concerns, self.findings)),
+            placements=[placement for placement in self.placements if placement.subject in subjects],
+            waived=[pair for pair in self.waived if concerns(pair[0])],
+        )
 
     def verdict(self) -> str:
         counts = Counter(finding.severity for finding in self.findings)
-        tally = [f"{n} {name}{'s' if n > 1 and name != 'unchecked' else ''}" for name, n in counts.items()]
+        tally = [_counted(n, name) if name != "unchecked" else f"{n} {name}" for name, n in counts.items()]
         if self.waived:
             tally.append(f"{len(self.waived)} waived")
+        return f"{self._outcome()} ({', '.join(tally)})" if tally else self._outcome()
+
+    def _outcome(self) -> str:
         if self.pods is not None:
-            outcome = (
+            return (
                 "pulumi up failed"
                 if self.failed
                 else "The cluster matches the stack"
                 if self.ok
                 else "Failed"
             )
-        else:
-            outcome = (
-                "Refused"
-                if not self.ok
-                else "Every pod lands"
-                if all(p.fits for p in self.placements)
-                else "Passed"
-            )
-        return f"{outcome} ({', '.join(tally)})" if tally else outcome
+        if errors(self.findings):
+            return "Refused"
+        outcome, unproved = "Passed" if self.ok else "Refused by --strict", self._unproved()
+        if unproved:
+            return f"{outcome}, with {unproved} not proved"
+        return "Every pod lands" if self.ok else outcome
+
+    def _unproved(self) -> str:
+        doubted = [placement for placement in self.placements if not placement.proved]
+        pods, of = (
+            sum(1 if p.replicas is None else p.replicas for p in some) for some in (doubted, self.placements)
+        )
+        findings = (*self.findings, *(finding for finding, _ in self.waived))
+        gaps = {f.path for f in findings if is_gap(f) or f.code in _OF_ROOM or f.code == "daemon-misses-pool"}
+        others = len(gaps - {placement.subject for placement in doubted})
+        parts = [f"{pods} of {_counted(of, 'pod')}"] if doubted else []
+        return listed(
+            [
+                *parts,
+                *(
+                    [f"the pods of {_counted(others, 'other source' if doubted else 'source')}"]
+                    if others
+                    else []
+                ),
+            ]
+        )
 
     def json(self) -> Json:
         body: Json = {"ok": self.ok, "findings": [asdict(finding) for finding in self.findings]}
@@ -64,6 +101,7 @@ class Report:
         body |= {
             "pools": list(_pools(self.plan)) if self.plan else [],
             "placements": [vars(placement) for placement in self.placements],
+            "leftOut": list(self.left_out),
             "waived": [asdict(finding) | {"reason": waiver.reason} for finding, waiver in self.waived],
         }
         if self.changes is not None:
@@ -84,6 +122,8 @@ class Report:
                 "Placement",
                 [("subject", "pod", "replicas", "lands on"), *map(_placement_row, self.placements)],
             )
+        if self.left_out:
+            yield "Left out", [("object", "why"), *((title, "a Helm test hook") for title in self.left_out)]
         if self.pods:
             rows = [
                 (f"{p.namespace}/{p.name}", p.phase, p.node, p.pool, _devices(p.devices)) for p in self.pods
@@ -91,8 +131,18 @@ class Report:
             yield "Pods", [("pod", "phase", "node", "pool", "devices"), *rows]
 
 
+def is_gap(finding: Finding) -> bool:
+    """Whether it says of some pods that they were not proved. Notes on the cluster and its pools do not."""
+    return finding.severity == "unchecked" and not finding.path.startswith(("cluster", "pools"))
+
+
+def _counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
 def report_of(plan: Plan) -> Report:
-    return Report(plan.findings, plan.context.source.name, plan, plan.placements, plan.waived)
+    hooks = [title for bundle in plan.bundles for title in bundle.left_out]
+    return Report(plan.findings, plan.context.source.name, plan, plan.placements, plan.waived, left_out=hooks)
 
 
 def compared(plan: Plan, base: Path) -> Report:
@@ -141,7 +191,7 @@ def compared(plan: Plan, base: Path) -> Report:
 
 def _pools(plan: Plan) -> Iterator[Json]:
     for name, pool in plan.context.pools.items():
-        nodes = {"min": pool.present, "max": pool.most, "needed": plan.proof.verdict.nodes_needed[name]}
+        nodes = {"min": pool.present, "max": pool.most, "needed": plan.proof.verdict.usage[name].nodes_needed}
         labels = {key: value for key, value in pool.nodes().labels.items() if not value.startswith("<")}
         yield {
             "name": name,
@@ -161,8 +211,8 @@ def _devices(devices: dict[str, str]) -> str:
 
 def _pool_rows(plan: Plan) -> Iterator[Row]:
     for name, pool in plan.context.pools.items():
-        room, needed = plan.inventory.nodes[name].allocatable, plan.proof.verdict.nodes_needed[name]
-        taken = plan.proof.verdict.requested[name]
+        room, needed = plan.inventory.nodes[name].allocatable, plan.proof.verdict.usage[name].nodes_needed
+        taken = plan.proof.verdict.usage[name].requested
         shares = {
             resource: taken[resource] / (amount * needed)
             for resource, amount in room.items()

@@ -1,5 +1,6 @@
 """NVIDIA's GPUs: their names for VMs, their MIG layouts and their vGPU profiles."""
 
+import re
 from functools import cache
 from typing import NamedTuple
 
@@ -43,6 +44,27 @@ class Gpu(NamedTuple):
     def is_legacy(self) -> bool:
         """Maxwell, Pascal or Volta, which CUDA 13 and drivers after 580 have dropped."""
         return self.resource.startswith(("nvidia.com/GM", "nvidia.com/GP", "nvidia.com/GV"))
+
+    @property
+    def memory_gb(self) -> int | None:
+        """From its name, or else from the largest part that it can be cut into."""
+        named = re.findall(r"(\d+)GB", self.model)
+        parts = [*_MIG_SLICES.get(self.mig, ()), *self.vgpu_profiles()]
+        sizes = named or [size for part in parts for size in re.findall(r"(\d+)(?:gb|Q)$", part)]
+        return max(map(int, sizes)) if sizes and len(named) < 2 else None
+
+    def could_be(self, product: str) -> bool:
+        """Whether the driver might call it that. Only the numbers in `NVIDIA-A100-80GB-PCIe` count."""
+        own, theirs = (
+            set(re.findall(r"[a-z0-9]+", name.lower().partition("-mig-")[0]))
+            for name in (self.model, product)
+        )
+        # The driver says H100 NVL for the H100L.
+        numbers = {
+            word.removesuffix("l") for word in own if re.fullmatch(r"(?!sxm|hbm)[a-z]*\d+[gls]?", word)
+        }
+        sizes = {int(word[:-2]) for word in theirs if re.fullmatch(r"\d{1,4}gb", word)}
+        return bool(numbers & theirs) and (not sizes or self.memory_gb in (None, *sizes))
 
     def mig_layouts(self) -> dict[str, dict[str, int]]:
         """Slices per GPU by profile, for each value of `nvidia.com/mig.config` that is known."""

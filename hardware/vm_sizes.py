@@ -24,6 +24,7 @@ class VmSize(NamedTuple):
     gpus: int | None
     gpu_model: str
     pci_id: str
+    max_data_disks: int | None
 
     @property
     def nvlink(self) -> bool:
@@ -44,9 +45,13 @@ def vm_sizes() -> dict[str, VmSize]:
             _KNOWN[nested],
             _KNOWN[gen2],
             int(gpus) if gpus else None,
-            *gpu,
+            model,
+            pci_id,
+            int(disks) if disks else None,
         )
-        for name, family, cpus, memory, arch, nested, gen2, gpus, *gpu in table("vm_sizes.csv")
+        for name, family, cpus, memory, arch, nested, gen2, gpus, model, pci_id, disks in table(
+            "vm_sizes.csv"
+        )
     }
 
 

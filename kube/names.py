@@ -5,8 +5,10 @@ import re
 from collections.abc import Iterable
 
 ARCH = "kubernetes.io/arch"
+DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 HOSTNAME = "kubernetes.io/hostname"
 INSTANCE_TYPE = "node.kubernetes.io/instance-type"
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
 OS = "kubernetes.io/os"
 REGION = "topology.kubernetes.io/region"
 ZONE = "topology.kubernetes.io/zone"

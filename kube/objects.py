@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .names import HOSTNAME
+from .names import DEFAULT_CLASS, HOSTNAME
 from .schema import METADATA, POD, Malformed, Shape, faults
 
 Json = dict[str, Any]
@@ -59,6 +59,14 @@ def without_nulls(tree: Any) -> Any:
     return [without_nulls(item) for item in tree] if isinstance(tree, list) else tree
 
 
+def keys_in(tree: Any) -> Iterator[str]:
+    if isinstance(tree, dict):
+        yield from tree
+        tree = list(tree.values())
+    for branch in tree if isinstance(tree, list) else ():
+        yield from keys_in(branch)
+
+
 def digest(*parts: Any, length: int = 12) -> str:
     text = json.dumps(parts, sort_keys=True, separators=(",", ":"))
     return hashlib.sha256(text.encode()).hexdigest()[:length]
@@ -81,6 +89,12 @@ def controller(
         api_version, spec = "apps/v1", {"selector": {"matchLabels": labels}, **spec}
     template = {"metadata": {"labels": dict(labels)}, "spec": pod}
     return manifest(api_version, kind, name, namespace, labels=labels, spec={**spec, "template": template})
+
+
+def storage_class(name: str, provisioner: str, *, is_default: bool = False, **fields: Any) -> Json:
+    body: Json = {"provisioner": provisioner, "volumeBindingMode": "WaitForFirstConsumer", **fields}
+    annotations = {DEFAULT_CLASS: "true"} if is_default else None
+    return manifest("storage.k8s.io/v1", "StorageClass", name, annotations=annotations, **body)
 
 
 def group_kind(obj: Json) -> GroupKind:
@@ -106,11 +120,18 @@ def holds(obj: Json, condition: str, status: str = "True") -> bool:
     )
 
 
+def collection_of(
+    api_version: str, kind: str, namespace: str | None = None, plural: str | None = None
+) -> str:
+    """Where the API lists a kind."""
+    root, scope = "apis" if "/" in api_version else "api", f"namespaces/{namespace}/" if namespace else ""
+    return f"/{root}/{api_version}/{scope}{plural or kind.lower() + ('es' if kind.endswith('s') else 's')}"
+
+
 def path_of(obj: Json, plural: str | None = None) -> str:
     """Where the API serves it."""
-    root = "apis" if "/" in obj["apiVersion"] else "api"
-    scope = "" if obj["kind"] in CLUSTER_SCOPED else f"namespaces/{namespace_of(obj)}/"
-    return f"/{root}/{obj['apiVersion']}/{scope}{plural or obj['kind'].lower() + 's'}/{name_of(obj)}"
+    namespace = None if obj["kind"] in (*CLUSTER_SCOPED, "CSINode") else namespace_of(obj)
+    return f"{collection_of(obj['apiVersion'], obj['kind'], namespace, plural)}/{name_of(obj)}"
 
 
 def annotated(obj: Json, annotations: Json) -> Json:
@@ -119,11 +140,6 @@ def annotated(obj: Json, annotations: Json) -> Json:
 
 def makes_pods(obj: Json) -> bool:
     return group_kind(obj) in _TEMPLATES
-
-
-def usual_api_version(kind: str) -> str | None:
-    """That of a built-in kind that makes pods."""
-    return next((f"{group}/v1".lstrip("/") for group, name in _TEMPLATES if name == kind), None)
 
 
 def pod_template(obj: Json) -> Json:
@@ -136,8 +152,6 @@ def pod_template(obj: Json) -> Json:
 
 def built_in_shape(obj: Json) -> Shape:
     """The part of a built-in kind that Hardpoint reads."""
-    if group_kind(obj) == ("node.k8s.io", "RuntimeClass"):
-        return {"overhead": {"podFixed": dict}, "scheduling": POD}
     if not makes_pods(obj):
         return {}
     shape: Shape = {"metadata": METADATA, "spec!": POD}
@@ -164,6 +178,10 @@ def pod_specs_in(tree: Any) -> Iterator[Json]:
     if isinstance(tree, list):
         for branch in tree:
             yield from pod_specs_in(branch)
+
+
+def images_in(tree: Any) -> list[str]:
+    return [c["image"] for pod in pod_specs_in(tree) for c in containers_of(pod) if c.get("image")]
 
 
 def required_nodes(*terms: list[Json]) -> Json:

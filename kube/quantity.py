@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 from fractions import Fraction
 from functools import lru_cache
 
@@ -10,6 +11,9 @@ from .schema import Malformed
 UNIT = 1000
 MI = 2**20 * UNIT
 GI = 2**30 * UNIT
+EPHEMERAL = "ephemeral-storage"
+ATTACHABLE = "attachable-volumes-"
+"""With a CSI driver's name after it, the resource that counts a node's disks."""
 
 _BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
@@ -33,8 +37,12 @@ def parse(text: str) -> int:
     return math.ceil(Fraction(match["number"]) * scale * UNIT)
 
 
+def amounts(written: Mapping[str, object] | None) -> dict[str, int]:
+    return {name: parse(str(amount).strip()) for name, amount in (written or {}).items()}
+
+
 def is_bytes(resource: str) -> bool:
-    return resource in ("memory", "ephemeral-storage") or resource.startswith("hugepages-")
+    return resource in ("memory", "storage", EPHEMERAL) or resource.startswith("hugepages-")
 
 
 def is_device(resource: str) -> bool:
@@ -60,3 +68,8 @@ def show(resource: str, amount: int) -> str:
     if amount >= 10 * GI:
         return f"{round(amount / GI, 1):g}Gi"
     return f"{round(amount / MI)}Mi" if amount >= MI else exact(resource, amount)
+
+
+def at_most(resource: str, amount: int) -> str:
+    """As `show`, but never rounded up, so that it can be typed in."""
+    return exact(resource, max(amount // MI * MI if is_bytes(resource) else amount, 0))

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from ..kube import names, quantity
 from ..kube.objects import Json, dig, filled, labels_of, name_of
-from ..kube.schema import Shape, require
+from ..kube.schema import POD, RESOURCES, Shape, require
+from ..placement.requests import effective_requests
 from ..plan import make_plan
 from ..plan.addons.labels import (
     GPU_CLIQUE,
@@ -22,6 +23,7 @@ from ..plan.addons.labels import (
 )
 from ..plan.clouds.azure import SPOT
 from ..plan.model.labels import DOMAIN, GPU, POOL, ROLE, VMS
+from ..plan.result import Plan
 from ..spec.findings import Finding, Refused, error, listed, unchecked, warning
 from ..spec.manifests import Written, guarded, read_manifests
 from ..spec.validation import validate
@@ -29,6 +31,7 @@ from ..spec.variants import CONTAINER, VARIANTS
 from .cards import UNKNOWN, card_of
 from .client import Cluster, ClusterError
 from .nodes import allocatable_of, taints_of
+from .residents import load_of, others_pods
 
 _POOL_LABELS = (
     POOL,
@@ -63,18 +66,37 @@ _NODE: Shape = {
         "nodeInfo": {"containerRuntimeVersion": str},
     },
 }
+_POD: Shape = {
+    "metadata": {"ownerReferences": [{"kind!": str, "name!": str}]},
+    "spec!": POD
+    | {"containers!": POD["containers"], "nodeName": str, "overhead": dict, "resources": RESOURCES},
+}
 
 
-def snapshot_of(file: Path | None, context: str | None, kubeconfig: str | None) -> tuple[Json, list[Finding]]:
-    """From a list of nodes in `file`, or else from a live cluster. Raises Refused."""
+def snapshot_of(
+    file: Path | None,
+    context: str | None,
+    kubeconfig: str | None,
+    *,
+    load: bool = False,
+    plan: Plan | None = None,
+) -> tuple[Json, list[Finding]]:
+    """From a list in `file`, or else a live cluster. The pods of `plan` are no `load`. Raises Refused."""
     try:
-        nodes = (
-            [entry.obj for entry in read_manifests([file], "")[0]]
-            if file
-            else Cluster(context, kubeconfig).items("/api/v1/nodes")
-        )
+        if file:
+            objects = [entry.obj for entry in read_manifests([file], "")[0]]
+            nodes, pods = (
+                [obj for obj in objects if (obj["kind"] == "Pod") == is_pod] for is_pod in (False, True)
+            )
+        else:
+            cluster = Cluster(context, kubeconfig)
+            nodes = cluster.items("/api/v1/nodes")
+            pods = [{"kind": "Pod", **pod} for pod in cluster.items("/api/v1/pods")] if load else []
     except ClusterError as cause:
         raise cause.refusal() from None
+    if load and file and not pods:
+        fix = "give the output of `kubectl get nodes,pods --all-namespaces -o json`"
+        raise Refused(error("invalid-manifest", "", "this list has no pods to take the load from", fix))
     if not nodes or any(node.get("kind", "Node") != "Node" for node in nodes):
         fix = "give the output of `kubectl get nodes -o json`"
         raise Refused(error("invalid-manifest", "", "this is not a list of nodes", fix))
@@ -82,7 +104,15 @@ def snapshot_of(file: Path | None, context: str | None, kubeconfig: str | None) 
         with guarded(Written({"kind": "Node", **node}), ""):
             require(node, _NODE)
             allocatable_of(node)
-    return pools_of(nodes)
+    for pod in pods:
+        with guarded(Written(pod), ""):
+            require(pod, _POD)
+            effective_requests(pod["spec"])
+    pools, findings = pools_of(nodes)
+    taken = load_of(others_pods(pods, plan))
+    for pool in pools.values():
+        pool |= filled(load={node: taken[node] for node in pool["nodes"] if node in taken})
+    return pools, findings
 
 
 def pools_of(nodes: Iterable[Json]) -> tuple[Json, list[Finding]]:

@@ -1,11 +1,12 @@
 """Before anything is changed: is this the cluster that the stack describes?"""
 
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from ..kube.names import ARCH, did_you_mean, version_of
-from ..kube.objects import Json, labels_of, name_of, namespace_of
+from ..kube.objects import Json, collection_of, labels_of, name_of, namespace_of
 from ..kube.quantity import show
 from ..plan import Plan
 from ..plan.model.bundle import OwnerKind
@@ -17,6 +18,15 @@ from .client import Cluster, ClusterError
 from .nodes import allocatable_of, taints_of
 from .taints import owned_slots
 
+_LISTED = (
+    *(("v1", kind) for kind in ("Pod", "ServiceAccount", "LimitRange", "ResourceQuota")),
+    *(("v1", kind) for kind in ("PersistentVolume", "PersistentVolumeClaim")),
+    *(("resource.k8s.io/v1", kind) for kind in ("DeviceClass", "ResourceClaim", "ResourceClaimTemplate")),
+    ("node.k8s.io/v1", "RuntimeClass"),
+    ("scheduling.k8s.io/v1", "PriorityClass"),
+    ("storage.k8s.io/v1", "StorageClass"),
+)
+
 
 @dataclass(frozen=True)
 class Survey:
@@ -25,6 +35,9 @@ class Survey:
     namespaces: Sequence[Json]
     attempts: Mapping[str, str] = field(default_factory=dict)
     """By stack, the record of its last attempt to deploy here."""
+    pods: Sequence[Json] | None = None
+    """None if they, or the objects that pods name, may not be read."""
+    objects: Sequence[Json] = ()
 
     @cached_property
     def by_name(self) -> dict[str, Json]:
@@ -41,17 +54,32 @@ def survey(cluster: Cluster) -> Survey:
     ours = ",".join(f"{key}={value}" for key, value in MANAGED_BY.items())
     try:
         version = cluster.send("GET", "/version").get("gitVersion", "")
-        notes = [
-            note.get("data", {}) for note in cluster.items("/api/v1/namespaces/kube-system/configmaps", ours)
-        ]
-        return Survey(
-            version,
-            cluster.items("/api/v1/nodes"),
-            cluster.items("/api/v1/namespaces"),
-            {note["stack"]: note["record"] for note in notes if {"stack", "record"} <= note.keys()},
-        )
+        with ThreadPoolExecutor(4) as threads:
+            notes = threads.submit(cluster.items, "/api/v1/namespaces/kube-system/configmaps", ours)
+            nodes, namespaces = threads.map(cluster.items, ("/api/v1/nodes", "/api/v1/namespaces"))
+            listings = list(threads.map(partial(_all_of, cluster), _LISTED))
+        data = (note.get("data", {}) for note in notes.result())
     except ClusterError as cause:
         raise cause.refusal() from None
+    attempts = {note["stack"]: note["record"] for note in data if {"stack", "record"} <= note.keys()}
+    if None in listings:
+        return Survey(version, nodes, namespaces, attempts)
+    pods, *others = listings
+    objects = [{"apiVersion": "v1", "kind": "Namespace", **namespace} for namespace in namespaces]
+    return Survey(
+        version, nodes, namespaces, attempts, pods, [*objects, *(o for some in others for o in some or ())]
+    )
+
+
+def _all_of(cluster: Cluster, listed_kind: tuple[str, str]) -> list[Json] | None:
+    api_version, kind = listed_kind
+    try:
+        found = cluster.items(collection_of(api_version, kind))
+    except ClusterError as cause:
+        if cause.status == 403:
+            return None
+        raise
+    return [{"apiVersion": api_version, "kind": kind, **obj} for obj in found]
 
 
 def survey_findings(plan: Plan, found: Survey) -> Iterator[Finding]:

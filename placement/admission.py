@@ -1,71 +1,93 @@
-"""What the API server adds to a pod before the scheduler sees it."""
+"""What the API server adds to a pod before the scheduler sees it, and what it refuses."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from ..kube import quantity
-from ..kube.objects import Json, dig, name_of
+from ..kube.names import NAMESPACE_NAME
+from ..kube.objects import Json, dig, filled, labels_of
 from ..kube.quantity import UNIT, is_device
 from ..kube.taints import PodToleration
+from .limit_ranges import with_limit_ranges
 from .pods import Pod
-from .selectors import Requirement
+from .remarks import Nature, Remark, missing
+from .requests import plus
+from .security import security_remarks
+from .selectors import term_of
+from .storage import Storage
+from .surroundings import Surroundings
+
+_BUILT_IN_PRIORITIES = ("system-cluster-critical", "system-node-critical")
 
 
-class Admission:
-    def __init__(self, objects: Iterable[Json], tolerate_devices: bool) -> None:
-        self._objects = {
-            (obj["kind"], name_of(obj), dig(obj, "metadata", "namespace")): obj for obj in objects
-        }
-        self._tolerate_devices = tolerate_devices
+def admitted(pods: Sequence[Pod], cluster: Surroundings) -> list[Pod]:
+    storage = Storage(cluster, pods)
+    return [_admit(storage.mounted(_in_its_namespace(pod, cluster)), cluster) for pod in pods]
 
-    def admit(self, pod: Pod) -> Pod:
-        if pod.runtime_class:
-            pod = self._with_runtime_class(pod, pod.runtime_class)
-        if self._tolerate_devices and (devices := list(filter(is_device, pod.requests))):
-            pod = _tolerating(pod, (PodToleration(name, "Exists", effect="NoSchedule") for name in devices))
-        return self._with_claims(pod) if pod.claims else pod
 
-    def _with_runtime_class(self, pod: Pod, name: str) -> Pod:
-        runtime = self._objects.get(("RuntimeClass", name, None))
-        if runtime is None:
-            return replace(pod, unmodelled=(*pod.unmodelled, f"the runtime class {name}"))
-        overhead = {
-            key: quantity.parse(str(n)) for key, n in dig(runtime, "overhead", "podFixed", default={}).items()
-        }
-        selector = dig(runtime, "scheduling", "nodeSelector", default={})
-        required = (
-            *pod.constraints.selector,
-            *(Requirement(key, "In", (value,)) for key, value in selector.items()),
-        )
-        pod = replace(
-            pod,
-            requests=Counter(pod.requests) + Counter(overhead),
-            constraints=pod.constraints._replace(selector=required),
-        )
-        return _tolerating(pod, map(PodToleration.of, dig(runtime, "scheduling", "tolerations", default=())))
+def settled(residents: Sequence[Pod], cluster: Surroundings) -> list[Pod]:
+    """They were admitted long ago, but their disks and their namespaces' labels still count."""
+    storage = Storage(cluster, residents)
+    return [replace(storage.mounted(_in_its_namespace(pod, cluster)), new_claims=()) for pod in residents]
 
-    def _with_claims(self, pod: Pod) -> Pod:
-        """A claim on a device class that names an extended resource is counted as that. Others are not
-        modelled.
-        """
-        counted = [
-            self._resource_of(pod.namespace, claim.get("resourceClaimTemplateName", ""))
-            for claim in pod.claims
-        ]
-        claimed = {name: counted.count(name) * UNIT for name in counted if name}
-        unmodelled = pod.unmodelled if all(counted) else (*pod.unmodelled, "resource claims")
-        return replace(pod, requests={**pod.requests, **claimed}, unmodelled=unmodelled)
 
-    def _resource_of(self, namespace: str, template: str) -> str | None:
-        found = self._objects.get(("ResourceClaimTemplate", template, namespace))
-        match dig(found, "spec", "spec", "devices", "requests"):
-            case [{"exactly": {"deviceClassName": str(name)}}]:
-                resource: str | None = dig(
-                    self._objects.get(("DeviceClass", name, None)), "spec", "extendedResourceName"
-                )
-                return resource
-        return None
+def _in_its_namespace(pod: Pod, cluster: Surroundings) -> Pod:
+    labels = labels_of(cluster.all("Namespace").get(pod.namespace, {}))
+    return replace(pod, namespace_labels=labels | {NAMESPACE_NAME: pod.namespace})
+
+
+def _admit(pod: Pod, cluster: Surroundings) -> Pod:
+    if name := pod.spec.get("runtimeClassName"):
+        pod = _with_runtime_class(pod, name, cluster.all("RuntimeClass"))
+    if ranges := cluster.all("LimitRange", pod.namespace):
+        pod = with_limit_ranges(pod, list(ranges.values()))
+    if cluster.tolerate_devices and (devices := list(filter(is_device, pod.requests))):
+        pod = _tolerating(pod, (PodToleration(name, "Exists", effect="NoSchedule") for name in devices))
+    for claim in pod.spec.get("resourceClaims", ()):
+        pod = _with_resource_claim(pod, claim, cluster)
+    return pod.remarked(*_missing_names(pod, cluster), *security_remarks(pod, cluster.minor))
+
+
+def _missing_names(pod: Pod, cluster: Surroundings) -> Iterator[Remark]:
+    account = pod.spec.get("serviceAccountName") or pod.spec.get("serviceAccount") or "default"
+    if account != "default" and account not in (known := cluster.all("ServiceAccount", pod.namespace)):
+        yield missing("ServiceAccount", account, known, f"add the ServiceAccount to {pod.namespace}")
+    priority = pod.spec.get("priorityClassName")
+    if priority and priority not in (classes := [*_BUILT_IN_PRIORITIES, *cluster.all("PriorityClass")]):
+        yield missing("PriorityClass", priority, classes)
+
+
+def _with_runtime_class(pod: Pod, name: str, classes: Mapping[str, Json]) -> Pod:
+    if name not in classes:
+        return pod.remarked(missing("RuntimeClass", name, classes))
+    overhead, scheduling = dig(classes[name], "overhead", "podFixed"), classes[name].get("scheduling", {})
+    selector = term_of({"matchLabels": scheduling.get("nodeSelector", {})})
+    pod = pod.with_spec(pod.spec | filled(overhead=overhead))
+    pod = replace(pod, constraints=pod.constraints._replace(selector=(*pod.constraints.selector, *selector)))
+    return _tolerating(pod, map(PodToleration.of, scheduling.get("tolerations", ())))
+
+
+def _with_resource_claim(pod: Pod, claim: Json, cluster: Surroundings) -> Pod:
+    """One device of a class that names an extended resource is counted as that. Others are not modelled."""
+    is_template = "resourceClaimTemplateName" in claim
+    kind = "ResourceClaimTemplate" if is_template else "ResourceClaim"
+    name = claim.get("resourceClaimTemplateName") or claim.get("resourceClaimName", "")
+    if name not in (known := cluster.all(kind, pod.namespace)):
+        return pod.remarked(missing(kind, name, known))
+    spec = dig(known[name], "spec", "spec") if is_template else dig(known[name], "spec")
+    classes = cluster.all("DeviceClass")
+    for request in dig(spec, "devices", "requests", default=()):
+        asked = request.get("exactly", request)
+        wanted = asked.get("deviceClassName")
+        resource = dig(classes.get(wanted), "spec", "extendedResourceName")
+        if wanted and wanted not in classes:
+            pod = pod.remarked(
+                missing("DeviceClass", wanted, (), "install its driver, with that class switched on")
+            )
+        elif resource and is_template and "selectors" not in asked and asked.get("allocationMode") != "All":
+            pod = replace(pod, requests=plus(pod.requests, {resource: asked.get("count", 1) * UNIT}))
+        else:
+            pod = pod.remarked(Remark(Nature.UNMODELLED, "resource claims"))
+    return pod
 
 
 def _tolerating(pod: Pod, more: Iterable[PodToleration]) -> Pod:

@@ -4,15 +4,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from ..kube.quantity import ATTACHABLE, EPHEMERAL, GI
 from ..kube.taints import Taint
 from .nodes import NodeGroup
 from .pods import Constraints, Lifetime, Pod
-from .selectors import AT_RUN_TIME, Requirement
+from .selectors import AT_RUN_TIME, NodeAffinity, Requirement, Term
 
 
 class Unmatched(NamedTuple):
     requirement: Requirement
     actual: str | None
+    volume: str = ""
+    """The one that asks for it, if the pod itself does not."""
 
 
 class Untolerated(NamedTuple):
@@ -35,28 +38,37 @@ class Clash(NamedTuple):
 
 Obstacle = Unmatched | Untolerated | Absent | TooLarge | Clash
 
+_BOUNDLESS = 2**40 * GI
 EMPTY_TERM = Requirement("an empty nodeSelectorTerm", "Exists")
 
 
 def barriers(constraints: Constraints, group: NodeGroup) -> Iterator[Unmatched | Untolerated]:
-    """What labels and taints hold against a pod. Of several affinity terms, the nearest is named."""
-
-    def unmet(term: Iterable[Requirement]) -> list[Unmatched]:
-        return [Unmatched(r, group.labels.get(r.key)) for r in term if not r.met_by(group.labels)]
-
-    yield from unmet(constraints.selector)
-    if constraints.affinity is not None:
-        yield from min((unmet(term or (EMPTY_TERM,)) for term in constraints.affinity or ((),)), key=len)
+    """What labels and taints hold against a pod."""
+    yield from unmatched((constraints.selector,), group) if constraints.selector else ()
+    yield from unmatched(constraints.affinity, group)
+    for volume in constraints.volumes:
+        yield from (obstacle._replace(volume=volume.name) for obstacle in unmatched(volume.nodes, group))
     for taint in group.taints:
         if taint.blocks and not any(toleration.tolerates(taint) for toleration in constraints.tolerations):
             yield Untolerated(taint)
 
 
-def shortages(
-    requests: Mapping[str, int], group: NodeGroup, free: Mapping[str, int]
-) -> Iterator[Absent | TooLarge]:
+def unmatched(affinity: NodeAffinity | None, group: NodeGroup) -> list[Unmatched]:
+    """Of several terms, the nearest is named."""
+
+    def is_met(requirement: Requirement) -> bool:
+        could_be = group.guesses.get(requirement.key) if requirement.is_guess_on(group.labels) else None
+        return could_be(requirement) if could_be else requirement.met_by(group.labels)
+
+    def unmet(term: Term) -> list[Unmatched]:
+        return [Unmatched(r, group.labels.get(r.key)) for r in term or (EMPTY_TERM,) if not is_met(r)]
+
+    return [] if affinity is None else min(map(unmet, affinity or ((),)), key=len)
+
+
+def shortages(requests: Mapping[str, int], free: Mapping[str, int]) -> Iterator[Absent | TooLarge]:
     for resource, wanted in requests.items():
-        if resource not in group.allocatable:
+        if resource not in free:
             yield Absent(resource)
         elif wanted > free[resource]:
             yield TooLarge(resource, wanted, free[resource])
@@ -71,12 +83,18 @@ def evictions(pod: Pod, group: NodeGroup) -> Iterator[tuple[Taint, int]]:
                 yield taint, first.seconds
 
 
+def boundless(pods: Iterable[Pod]) -> dict[str, int]:
+    """Every node has storage, and takes disks. Where it is not stated how much, that holds nothing back."""
+    asked = {name for pod in pods for name in pod.requests}
+    return {name: _BOUNDLESS for name in asked if name == EPHEMERAL or name.startswith(ATTACHABLE)}
+
+
 class Fleet:
     """Node groups, with the DaemonSets among `pods` already running on them."""
 
-    def __init__(self, groups: Sequence[NodeGroup], pods: Iterable[Pod]) -> None:
-        self.groups = groups
-        self.free = {group: dict(group.allocatable) for group in groups}
+    def __init__(self, groups: Sequence[NodeGroup], pods: Sequence[Pod]) -> None:
+        self.groups, unstated = groups, boundless(pods)
+        self.free = {group: {**unstated, **group.allocatable} for group in groups}
         self.daemons: dict[NodeGroup, list[Pod]] = {group: [] for group in groups}
         self._accepted: dict[Constraints, list[NodeGroup]] = {}
         self._by_label: dict[tuple[str, str], list[NodeGroup]] = defaultdict(list)
@@ -92,7 +110,7 @@ class Fleet:
 
     def reach(self, pod: Pod) -> list[NodeGroup]:
         """The groups on which one replica of `pod` could run, beside the DaemonSets."""
-        return [group for group in self._accepting(pod.constraints) if not any(self._crowding(pod, group))]
+        return [group for group in self.accepting(pod.constraints) if not any(self._crowding(pod, group))]
 
     def obstacles(self, pod: Pod, group: NodeGroup) -> list[Obstacle]:
         return [*barriers(pod.constraints, group), *self._crowding(pod, group)]
@@ -100,12 +118,12 @@ class Fleet:
     def _crowding(self, pod: Pod, group: NodeGroup) -> Iterator[Obstacle]:
         if pod.lifetime is Lifetime.DAEMON and pod in self.daemons[group]:
             return
-        yield from shortages(pod.requests, group, self.free[group])
+        yield from shortages(pod.requests, self.free[group])
         for daemon in self.daemons[group]:
             if (pod.ports or pod.anti_affinity or daemon.anti_affinity) and pod.clashes_with(daemon):
                 yield Clash(daemon.name)
 
-    def _accepting(self, constraints: Constraints) -> list[NodeGroup]:
+    def accepting(self, constraints: Constraints) -> list[NodeGroup]:
         if constraints not in self._accepted:
             # Start from the rarest selected label, so a pinned pod costs the same in any fleet.
             shortlists = (

@@ -1,17 +1,19 @@
 """Groups of nodes that look alike to the scheduler."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..kube.names import HOSTNAME, ZONE
 from ..kube.taints import Taint
 from .pods import Pod
-from .selectors import AT_RUN_TIME, NODE_NAME
+from .selectors import AT_RUN_TIME, NODE_NAME, Requirement
+
+_UNLISTED = "<not a listed node>"
 
 
 @dataclass(frozen=True, eq=False)
 class NodeGroup:
-    """`present` nodes exist now, and the pool can grow to `most`."""
+    """`present` nodes exist now, and the pool can grow to `most`. The first of them may have `names`."""
 
     pool: str
     labels: Mapping[str, str]
@@ -22,34 +24,62 @@ class NodeGroup:
     names: Sequence[str] = ()
     zones: Sequence[str] = ()
     node_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
+    zone_keys: Sequence[str] = (ZONE,)
+    """The labels whose value is a node's zone."""
+    likely: Mapping[str, int] = field(default_factory=dict)
+    """What pods probably get, where that is less than `allocatable` by figures that are not certain."""
+    guesses: Mapping[str, Callable[[Requirement], bool]] = field(default_factory=dict)
+    """For labels that are set at run time, whether a requirement could be met at all."""
+    is_odd: bool = False
+    """These are the nodes left over when each zone has its share, so their zones are not known."""
+
+    def domain(self, key: str) -> str | None:
+        """Nodes whose label is set at run time are taken to share its value with their pool, and no other."""
+        value = self.labels.get(key)
+        return f"{value} {self.pool}" if value == AT_RUN_TIME else value
+
+    def in_zone(self, zone: str) -> "NodeGroup":
+        unsettled = (key for key in self.zone_keys if self.labels.get(key, AT_RUN_TIME) == AT_RUN_TIME)
+        return replace(self, labels={**self.labels, **dict.fromkeys(unsettled, zone)})
 
 
-def told_apart(pools: Iterable[NodeGroup], pods: Iterable[Pod]) -> list[NodeGroup]:
-    """Split pools by node name and zone, just as far as these pods can tell nodes apart."""
-    asked = {requirement for pod in pods for requirement in pod.constraints.requirements()}
+def keys_asked(pods: Iterable[Pod]) -> set[str]:
+    """The labels by which these pods tell nodes apart."""
+    return {key for pod in pods for key in (*(r.key for r in _requirements(pod)), *pod.topology_keys)}
+
+
+def _requirements(pod: Pod) -> Iterator[Requirement]:
+    yield from pod.constraints.requirements()
+    yield from (r for stock in pod.stocks for volume in stock for term in volume.nodes or () for r in term)
+
+
+def told_apart(
+    pools: Sequence[NodeGroup], pods: Sequence[Pod], residents: Sequence[Pod] = ()
+) -> list[NodeGroup]:
+    """Split pools by their nodes' names and labels, just as far as these pods can tell nodes apart."""
+    asked = (requirement for pod in pods for requirement in _requirements(pod))
     names = {value for r in asked if r.key in (HOSTNAME, NODE_NAME) for value in r.values}
-    keys = {requirement.key for requirement in asked}
-    return [group for pool in pools for group in _split(pool, names, keys)]
+    keys = keys_asked(pods) | {term.key for pod in residents for term in pod.anti_affinity}
+    # A name that belongs to a listed node cannot turn out to be another's.
+    other_name = (
+        _UNLISTED if names and names.issubset(n for pool in pools for n in pool.names) else AT_RUN_TIME
+    )
+    return [group for pool in pools for group in _split(pool, names, keys - {HOSTNAME}, other_name)]
 
 
-def _split(pool: NodeGroup, names: set[str], keys: set[str]) -> Iterator[NodeGroup]:
-    def part(name: str, zone: str | None, present: int, most: int) -> NodeGroup:
-        own = {HOSTNAME: name, NODE_NAME: name} | ({ZONE: zone} if zone else {})
-        return replace(
-            pool, labels={**pool.labels, **own, **pool.node_labels.get(name, {})}, present=present, most=most
+def _split(pool: NodeGroup, names: set[str], keys: set[str], other_name: str) -> Iterator[NodeGroup]:
+    if pool.zones:
+        pool = pool.in_zone(pool.zones[0] if len(pool.zones) == 1 else AT_RUN_TIME)
+    alike: dict[object, list[str]] = {}
+    for name in pool.names:
+        own = pool.node_labels.get(name, {})
+        is_named = name in names or own.get(HOSTNAME) in names
+        alike.setdefault(name if is_named else tuple(map(own.get, sorted(keys))), []).append(name)
+    for nodes in alike.values():
+        own = {HOSTNAME: nodes[0], NODE_NAME: nodes[0], **pool.node_labels.get(nodes[0], {})}
+        yield replace(pool, labels={**pool.labels, **own}, names=nodes, present=len(nodes), most=len(nodes))
+    if (unnamed := pool.most - len(pool.names)) or not pool.names:
+        labels = {**pool.labels, HOSTNAME: other_name, NODE_NAME: other_name}
+        yield replace(
+            pool, labels=labels, names=(), present=max(pool.present - len(pool.names), 0), most=unnamed
         )
-
-    zone = AT_RUN_TIME if len(pool.zones) > 1 else next(iter(pool.zones), None)
-    if pool.names:
-        alike: dict[object, list[str]] = {}
-        for name in pool.names:
-            told = sorted(item for item in pool.node_labels.get(name, {}).items() if item[0] in keys)
-            alike.setdefault(name if name in names else tuple(told), []).append(name)
-        yield from (part(nodes[0], zone, len(nodes), len(nodes)) for nodes in alike.values())
-    elif ZONE in keys and pool.zones:
-        # Clouds deal a pool's nodes out over its zones in turn.
-        for turn, zone in enumerate(pool.zones):
-            present, most = (len(range(turn, size, len(pool.zones))) for size in (pool.present, pool.most))
-            yield part(AT_RUN_TIME, zone, present, most)
-    else:
-        yield part(AT_RUN_TIME, zone, pool.present, pool.most)

@@ -1,111 +1,27 @@
 """Find room for many pods at once.
 
-Bin packing is hard, so there are three answers: a layout in hand, a proof that none exists,
-or neither. A greedy pass finds nearly every layout, `bounds` refutes nearly all the rest, and
-an exhaustive search with a budget settles small cases that slip between the two.
+Packing is hard, so there are three answers: a layout in hand, a proof that none exists, or neither. Greedy
+passes find nearly every layout, `bounds` refutes nearly all the rest, and `solver` settles small cases that
+slip between the two.
 """
 
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain
 from typing import NamedTuple
 
-from .bounds import Shortfall, refute
+from .bounds import Reach, Shortfall, overdrawn, refute
+from .layout import Layout, Snapshot
 from .nodes import NodeGroup
 from .pods import Pod
+from .rules import Census, Near
 
-Reach = Mapping[Pod, Sequence[NodeGroup]]
-Free = Mapping[NodeGroup, Mapping[str, int]]
-
-_SEARCH_PODS = 150
-_SEARCH_STEPS = 20_000
-_RECENT = 8
+_MOST_VARIABLES = 600
+_MOST_REPLICAS_SOLVED = 1000
 
 
-class Run(NamedTuple):
-    """`nodes` nodes that each hold the same `pods`. They exist only after scaling up if `added`."""
-
-    group: NodeGroup
-    nodes: int
-    added: bool
-    free: Mapping[str, int]
-    pods: Mapping[Pod, int]
-
-    def room_for(self, pod: Pod) -> int:
-        """How many more replicas each of these nodes can take."""
-        room = min([self.free[resource] // wanted for resource, wanted in pod.requests.items()])
-        if not room or any(_may_clash(pod, other) and pod.clashes_with(other) for other in self.pods):
-            return 0
-        return 1 if _may_clash(pod, pod) and pod.clashes_with(pod) else room
-
-    def taking(self, pod: Pod, each: int, nodes: int) -> "Run":
-        free = {resource: left - each * pod.requests.get(resource, 0) for resource, left in self.free.items()}
-        return Run(self.group, nodes, self.added, free, {**self.pods, pod: self.pods.get(pod, 0) + each})
-
-
-def _may_clash(pod: Pod, other: Pod) -> bool:
-    return bool(pod.ports or pod.anti_affinity or other.anti_affinity)
-
-
-class Layout:
-    """Which pods sit on which nodes. Equal nodes are kept as one run, so size costs nothing."""
-
-    def __init__(self, runs: Iterable[Run]) -> None:
-        self._runs: dict[tuple[NodeGroup, bool], list[Run]] = {}
-        for run in runs:
-            self._runs.setdefault((run.group, run.added), []).append(run)
-
-    @classmethod
-    def empty(cls, free: Free, *, grow: bool) -> "Layout":
-        return cls(
-            Run(group, nodes, added, left, {})
-            for group, left in free.items()
-            for added, nodes in ((False, group.present), (True, group.most - group.present if grow else 0))
-            if nodes
-        )
-
-    def __iter__(self) -> Iterator[Run]:
-        return chain.from_iterable(self._runs.values())
-
-    def within(self, groups: Iterable[NodeGroup]) -> "Layout":
-        """A copy of the part that lies on `groups`."""
-        layout = Layout(())
-        keys = ((group, added) for group in groups for added in (False, True))
-        layout._runs = {key: list(self._runs[key]) for key in keys if key in self._runs}
-        return layout
-
-    def place(self, pod: Pod, groups: Sequence[NodeGroup]) -> bool:
-        """Add every replica, on present nodes before added ones. False if some are left over."""
-        left = pod.replicas
-        for added in (False, True):
-            # Older runs are mostly full, so they are searched only when the recent ones are too.
-            for window in (_RECENT, None):
-                for group in groups:
-                    left = _fill(self._runs.get((group, added), []), pod, left, window)
-                    if not left:
-                        return True
-        return False
-
-    def grows_for(self, pod: Pod) -> bool:
-        return any(pod in run.pods for (_, added), runs in self._runs.items() if added for run in runs)
-
-
-def _fill(runs: list[Run], pod: Pod, left: int, window: int | None) -> int:
-    index = max(0, len(runs) - window) if window else 0
-    while left and index < len(runs):
-        run = runs[index]
-        if each := min(run.room_for(pod), left):
-            nodes = min(run.nodes, left // each)
-            rest = [run._replace(nodes=run.nodes - nodes)] if nodes < run.nodes else []
-            runs[index : index + 1] = [run.taking(pod, each, nodes), *rest]
-            left -= each * nodes
-        index += 1
-    return left
-
-
-@dataclass(frozen=True)
-class Packing:
+class Packing(NamedTuple):
     """`layout` holds every pod, unless there are `shortfalls` or `undecided` pods."""
 
     layout: Layout
@@ -117,91 +33,166 @@ class Packing:
         return not self.shortfalls and not self.undecided
 
 
-def pack(reach: Reach, free: Free) -> Packing:
+def independent(snapshot: Snapshot, reach: Reach) -> list[Reach]:
+    """Sets of pods that share no nodes and no rules with the others."""
+
+    def ties(pod: Pod) -> Iterator[Hashable]:
+        yield from reach[pod]
+        yield from _censuses(snapshot, pod)
+        # A node that is added for one pod is a domain for another.
+        yield from (
+            g for census in _censuses(snapshot, pod) for g in census.groups or () if g.present < g.most
+        )
+
+    return [{pod: reach[pod] for pod in pods} for pods in _connected(reach, ties)]
+
+
+def pack(snapshot: Snapshot, reach: Reach, *, thorough: bool = True) -> Packing:
     """Place every pod on a group that it reaches, adding nodes only if it must."""
-    packing = _pack(reach, free)
-    if packing.fits and any(run.added and run.pods for run in packing.layout):
-        tight = _search(reach, Layout.empty(free, grow=False))
-        return Packing(tight) if isinstance(tight, Layout) else packing
-    return packing
+    if overdrawn(snapshot, reach):
+        return Packing(Layout(snapshot), refute(snapshot, reach, reach))
+    layout, order = Layout(snapshot), _in_order(snapshot, reach)
+    if not (stuck := _greedily(layout, reach, order)):
+        has_grown = any(move.pod is None for move in layout.moves)
+        if has_grown and thorough and not refute(snapshot, reach, reach, grow=False):
+            tight = _solved(snapshot, reach, grow=False)
+            layout = tight if isinstance(tight, Layout) else layout
+        return Packing(layout)
+    if (shortfalls := refute(snapshot, reach, stuck)) or not thorough:
+        return Packing(layout, shortfalls, () if shortfalls else stuck)
 
-
-def _pack(reach: Reach, free: Free) -> Packing:
-    def size(pod: Pod) -> float:
-        room = free[reach[pod][0]]
-        return max(wanted / room[resource] for resource, wanted in pod.requests.items())
-
-    by_size = sorted(reach, key=size, reverse=True)
-    attempts = []
-    for order in (sorted(by_size, key=lambda pod: len(reach[pod])), by_size):
-        layout = Layout.empty(free, grow=True)
-        stuck = [pod for pod in order if not layout.place(pod, reach[pod])]
-        if not stuck:
-            return Packing(layout)
-        attempts.append((layout, stuck))
-    layout, stuck = attempts[0]
-
-    shortfalls: list[Shortfall] = []
-    scopes = {frozenset(reach[pod]) for pod in stuck} | {frozenset(free)}
-    for scope in sorted(scopes, key=lambda scope: (len(scope), sorted(group.pool for group in scope))):
-        if any(shortfall.groups <= scope for shortfall in shortfalls):
-            continue
-        confined = {pod: reach[pod] for pod in by_size if scope.issuperset(reach[pod])}
-        if shortfall := refute(confined, scope, free):
-            shortfalls.append(shortfall)
-            continue
-        found = _search(confined, Layout.empty({g: free[g] for g in free if g in scope}, grow=True))
+    again = Layout(snapshot)
+    if not _greedily(again, reach, list(dict.fromkeys([*stuck, *order])), spreading=True):
+        return Packing(again)
+    for part in _widening(snapshot, reach, stuck[0]):
+        found = _solved(snapshot, part, grow=True)
         if found is False:
-            shortfalls.append(Shortfall(tuple(confined), scope))
-        elif isinstance(found, Layout) and len(scope) == len(free):
+            return Packing(layout, [_exhausted(snapshot, part)])
+        if isinstance(found, Layout) and len(part) == len(reach):
             return Packing(found)
-    return Packing(layout, shortfalls, () if shortfalls else stuck)
+    return Packing(layout, (), stuck)
 
 
-class _OutOfSteps(Exception):
-    pass
+def _in_order(snapshot: Snapshot, reach: Reach) -> list[Pod]:
+    """The least free go first, and then the largest. Those heavy on CPU and on memory take turns."""
+
+    def shares(pod: Pod) -> dict[str, float]:
+        room = snapshot.fleet.free[reach[pod][0]]
+        return {"cpu": 0, "memory": 0} | {name: wanted / room[name] for name, wanted in pod.requests.items()}
+
+    sizes = {pod: shares(pod) for pod in reach}
+    tiers: dict[tuple[int, bool], tuple[list[Pod], list[Pod]]] = defaultdict(lambda: ([], []))
+    for pod in sorted(reach, key=lambda pod: max(sizes[pod].values()), reverse=True):
+        tier = tiers[len(reach[pod]), pod not in snapshot.topology.restraining]
+        tier[sizes[pod]["cpu"] > sizes[pod]["memory"]].append(pod)
+
+    order, lean = [], 0.0
+    for _, (on_memory, on_cpu) in sorted(tiers.items()):
+        on_memory.reverse()
+        on_cpu.reverse()
+        while on_memory or on_cpu:
+            pod = (on_memory if (lean > 0 and on_memory) or not on_cpu else on_cpu).pop()
+            lean += (sizes[pod]["cpu"] - sizes[pod]["memory"]) * pod.replicas
+            order.append(pod)
+    return order
 
 
-def _search(reach: Reach, empty: Layout) -> Layout | bool | None:
-    """Try every arrangement: a layout, False if there is none, or None if there are too many."""
-    if sum(pod.replicas for pod in reach) > _SEARCH_PODS:
-        return None
-    # Pods that ask for little would multiply the arrangements without deciding anything: they go last.
-    weight = {
-        pod: (-len(pod.requests), -pod.requests.get("memory", 0), -pod.requests.get("cpu", 0))
-        for pod in reach
+def _greedily(layout: Layout, reach: Reach, order: Sequence[Pod], *, spreading: bool = False) -> list[Pod]:
+    """Returns the pods that have replicas left over."""
+    restraining = layout.snapshot.topology.restraining
+    # Pods that must be near each other go first, while there is still room around them.
+    near = [rule for rule in layout.snapshot.topology.rules if isinstance(rule, Near)]
+    drawn: dict[Pod, list[Hashable]] = defaultdict(list)
+    for rule in near:
+        for pod in rule.pods:
+            drawn[pod].append(rule)
+    for party in _connected([pod for pod in order if pod in drawn], drawn.__getitem__):
+        _together(layout, reach, party)
+
+    def place(pod: Pod) -> bool:
+        return (layout.spread if spreading and pod in restraining else layout.fill)(pod, reach[pod])
+
+    return until_settled(layout, order, place)
+
+
+def until_settled(layout: Layout, pods: Sequence[Pod], place: Callable[[Pod], bool]) -> list[Pod]:
+    """Like the scheduler, it tries again the pods that a rule held back, while anything changes."""
+    stuck = [pod for pod in pods if not place(pod)]
+    moves = None
+    while moves != len(layout.moves):
+        moves = len(layout.moves)
+        stuck = [pod for pod in stuck if pod not in layout.snapshot.topology.restraining or not place(pod)]
+    return stuck
+
+
+def _together(layout: Layout, reach: Reach, party: Sequence[Pod]) -> None:
+    """The first pod to be bound chooses the domain for all, so each group is tried as its start."""
+    start = len(layout.moves)
+    for group in dict.fromkeys(group for pod in party for group in reach[pod]):
+        if any(group in reach[pod] and layout.spread(pod, [group], most=1) for pod in party):
+            if not until_settled(layout, party, lambda pod: layout.spread(pod, reach[pod])):
+                return
+            layout.undo(start)
+
+
+def _widening(snapshot: Snapshot, reach: Reach, stuck: Pod) -> Iterator[Reach]:
+    """The fewer pods are shown not to fit, the plainer the cause."""
+    parties = _connected(reach, partial(_censuses, snapshot))
+    own = next(party for party in parties if stuck in party)
+    scope = {group for pod in own for group in reach[pod]}
+    confined = [pod for party in parties if all(scope.issuperset(reach[p]) for p in party) for pod in party]
+    sets = {len(pods): pods for pods in (own, confined, list(reach))}
+    return ({pod: reach[pod] for pod in pods} for pods in sets.values())
+
+
+def _solved(snapshot: Snapshot, reach: Reach, *, grow: bool) -> Layout | bool | None:
+    """As `solve`, which is imported only for a case that is small enough."""
+    # With a node more than there are replicas, one stays empty and stands for all the others.
+    needed: Counter[NodeGroup] = Counter()
+    for pod, groups in reach.items():
+        needed.update(dict.fromkeys(groups, pod.replicas))
+    counted = {g for pod in reach for census in _censuses(snapshot, pod) for g in census.groups or ()}
+    sizes = {
+        group: min(group.most if grow else group.present, len(group.names) + needed[group] + 1)
+        for group in snapshot.fleet.groups
+        if group in needed or group in counted
     }
-    queue = [pod for pod in sorted(reach, key=weight.__getitem__) for _ in range(pod.replicas)]
-    picky = {pod for pod in reach if any(_may_clash(pod, o) and pod.clashes_with(o) for o in reach)}
-    dead_ends: set[object] = set()
-
-    def look(run: Run) -> object:
-        return run.group, tuple(run.free.values()), frozenset(picky.intersection(run.pods))
-
-    def descend(depth: int, runs: list[Run]) -> list[Run] | None:
-        if depth == len(queue):
-            return runs
-        census: Counter[object] = Counter()
-        for run in runs:
-            census[look(run)] += run.nodes
-        state = depth, frozenset(census.items())
-        if state in dead_ends:
-            return None
-        if len(dead_ends) * len(runs) > _SEARCH_STEPS:
-            raise _OutOfSteps
-        pod = queue[depth]
-        for index, run in sorted(enumerate(runs), key=lambda entry: entry[1].added):
-            if run.group in reach[pod] and run.room_for(pod):
-                rest = [run._replace(nodes=run.nodes - 1)] if run.nodes > 1 else []
-                if found := descend(
-                    depth + 1, [*runs[:index], run.taking(pod, 1, 1), *rest, *runs[index + 1 :]]
-                ):
-                    return found
-        dead_ends.add(state)
+    variables = sum(sizes[group] for groups in reach.values() for group in groups)
+    if variables > _MOST_VARIABLES or sum(pod.replicas for pod in reach) > _MOST_REPLICAS_SOLVED:
         return None
+    from .solver import solve
 
-    try:
-        runs = descend(0, list(empty))
-    except _OutOfSteps:
-        return None
-    return False if runs is None else Layout(runs)
+    return solve(
+        snapshot, reach, [snapshot.node(g, index) for g, size in sizes.items() for index in range(size)]
+    )
+
+
+def _exhausted(snapshot: Snapshot, reach: Reach) -> Shortfall:
+    rules = tuple(dict.fromkeys(rule for pod in reach for rule in snapshot.topology.restraining.get(pod, ())))
+    scope = frozenset(chain.from_iterable(reach.values()))
+    return Shortfall(tuple(reach), scope, rules=rules, doubt=max((rule.doubt for rule in rules), default=""))
+
+
+def _censuses(snapshot: Snapshot, pod: Pod) -> list[Census]:
+    """Those that count it, and those that it must mind."""
+    minded = (census for rule in snapshot.topology.restraining.get(pod, ()) for census in rule.censuses)
+    return [*snapshot.topology.counting.get(pod, ()), *minded]
+
+
+def _connected(pods: Iterable[Pod], ties: Callable[[Pod], Iterable[Hashable]]) -> list[list[Pod]]:
+    """Pods that have a tie in common, directly or through others."""
+    parents: dict[Hashable, Hashable] = {}
+
+    def root(item: Hashable) -> Hashable:
+        while (parent := parents.setdefault(item, item)) is not item:
+            parents[item] = item = parents[parent]
+        return item
+
+    pods = list(pods)
+    for pod in pods:
+        for tie in ties(pod):
+            parents[root(pod)] = root(tie)
+    parties = defaultdict(list)
+    for pod in pods:
+        parties[root(pod)].append(pod)
+    return list(parties.values())

@@ -1,20 +1,46 @@
 """A manifest, reduced to what it asks of the scheduler."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import NamedTuple
 
 from ..kube.names import HOSTNAME
-from ..kube.objects import Json, dig, name_of, namespace_of, pod_template
-from ..kube.schema import POD, Malformed, require
+from ..kube.objects import (
+    Json,
+    containers_of,
+    dig,
+    labels_of,
+    name_of,
+    namespace_of,
+    pod_template,
+    without_nulls,
+)
+from ..kube.quantity import ATTACHABLE
+from ..kube.schema import Malformed
 from ..kube.taints import PodToleration
-from .requests import HostPort, effective_requests, host_ports, largest_requests
-from .schema import PodSpec, PodTerm, Selector, read_pod_spec
-from .selectors import NODE_NAME, Requirement, Term
+from .remarks import Nature, Remark
+from .requests import HostPort, effective_requests, host_ports, resource_faults
+from .selectors import (
+    NODE_NAME,
+    NodeAffinity,
+    PodSelector,
+    Requirement,
+    Term,
+    all_met,
+    node_affinity_of,
+    term_of,
+)
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
-_LOCAL_VOLUMES = {"name", "configMap", "downwardAPI", "emptyDir", "hostPath", "image", "projected", "secret"}
+# Labels that controllers add, whose value is the same on all of an object's pods and on no others.
+_CONTROLLERS_LABELS = {
+    "Deployment": ("pod-template-hash",),
+    "StatefulSet": ("controller-revision-hash",),
+    "Job": tuple(
+        f"{prefix}{key}" for prefix in ("", "batch.kubernetes.io/") for key in ("job-name", "controller-uid")
+    ),
+}
 
 # kubernetes/kubernetes pkg/controller/daemon/util: AddOrUpdateDaemonPodTolerations
 _DAEMON_TOLERATIONS = tuple(
@@ -36,28 +62,50 @@ class Lifetime(Enum):
     JOB = auto()
 
 
+class Volume(NamedTuple):
+    """A persistent volume, or a class of them, and the nodes that can use it. None is any node."""
+
+    name: str
+    nodes: NodeAffinity | None
+
+
 class Constraints(NamedTuple):
     """Which nodes a pod accepts, whatever else runs there. `affinity` is None where there is none."""
 
     selector: Term
-    affinity: tuple[Term, ...] | None
+    affinity: NodeAffinity | None
     tolerations: tuple[PodToleration, ...]
+    volumes: tuple[Volume, ...] = ()
 
     def requirements(self) -> Iterator[Requirement]:
         yield from self.selector
-        for term in self.affinity or ():
-            yield from term
+        for affinity in (self.affinity, *(volume.nodes for volume in self.volumes)):
+            for term in affinity or ():
+                yield from term
 
 
-class AntiAffinityTerm(NamedTuple):
-    """Pods that a pod will not share a node with. No `namespaces` means every namespace."""
+class AffinityTerm(NamedTuple):
+    """Pods to share a topology domain with, or not to. No `selector` matches no pod."""
 
-    namespaces: frozenset[str]
-    selector: Term
+    key: str
+    selector: PodSelector | None
 
-    def covers(self, pod: "Pod") -> bool:
-        in_scope = not self.namespaces or pod.namespace in self.namespaces
-        return in_scope and all(requirement.met_by(pod.labels) for requirement in self.selector)
+
+class SpreadConstraint(NamedTuple):
+    key: str
+    selector: PodSelector | None
+    max_skew: int
+    min_domains: int
+    honours_affinity: bool
+    honours_taints: bool
+
+
+class SharedClaim(NamedTuple):
+    """A claim that any number of pods may name, but only those of one node can use; or only `one_pod`."""
+
+    name: str
+    one_pod: bool
+    doubt: str = ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,88 +115,123 @@ class Pod:
     labels: Mapping[str, str]
     lifetime: Lifetime
     replicas: int
+    spec: Json
     constraints: Constraints
     requests: Mapping[str, int]
-    largest_requests: Mapping[str, int]
-    """The most that any one container asks for."""
     ports: frozenset[HostPort]
-    anti_affinity: frozenset[AntiAffinityTerm]
-    images: tuple[str, ...]
-    claims: tuple[Mapping[str, str], ...]
-    user: int | None
-    runtime_class: str | None
-    unmodelled: tuple[str, ...]
+    affinity: tuple[AffinityTerm, ...]
+    anti_affinity: tuple[AffinityTerm, ...]
+    spread: tuple[SpreadConstraint, ...]
+    claim_templates: Sequence[Json]
+
     batch: object = None
     """Jobs of one batch run at the same time."""
     alone: bool = False
     """It runs before anything else does, so an empty node is all that it needs."""
     essential: bool = False
     """When pods are short of room, it is the last to be blamed."""
+    sketch: bool = False
+    """It models an operator's pod, and has only what scheduling reads."""
+    estimated: bool = False
+    """It is someone else's, and its figures are not certain."""
+
+    # Admission fills these in.
+    namespace_labels: Mapping[str, str] = field(default_factory=dict)
+    shared_claims: tuple[SharedClaim, ...] = ()
+    stocks: tuple[tuple[Volume, ...], ...] = ()
+    """Each replica needs a volume of its own from each."""
+    new_claims: tuple[Json, ...] = ()
+    """The specs of the claims that its controller will make."""
+    zonal_claims: tuple[str, ...] = ()
+    """Those whose disks are made before it is scheduled, in any zone."""
+    remarks: tuple[Remark, ...] = ()
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(c["image"] for c in containers_of(self.spec) if "image" in c))
+
+    @property
+    def topology_keys(self) -> list[str]:
+        return [*(term.key for term in (*self.affinity, *self.anti_affinity)), *(s.key for s in self.spread)]
+
+    @property
+    def user(self) -> int | None:
+        whole = dig(self.spec, "securityContext", "runAsUser")
+        own: int | None = dig(self.spec["containers"][0], "securityContext", "runAsUser", default=whole)
+        return own
+
+    def with_spec(self, spec: Json) -> "Pod":
+        """Only the requests follow the new spec. What its disks take is kept."""
+        disks = {name: amount for name, amount in self.requests.items() if name.startswith(ATTACHABLE)}
+        return replace(self, spec=spec, requests=effective_requests(spec) | disks)
+
+    def remarked(self, *remarks: Remark) -> "Pod":
+        return replace(self, remarks=(*self.remarks, *remarks)) if remarks else self
+
+    def is_selected_by(self, selector: PodSelector | None) -> bool:
+        if selector is None or not all_met(selector.term, self.labels):
+            return False
+        by_label = selector.namespace_term is not None and all_met(
+            selector.namespace_term, self.namespace_labels
+        )
+        return by_label or self.namespace in selector.namespaces
 
     def clashes_with(self, other: "Pod") -> bool:
-        """Whether the two can never share a node. A pod may clash with its own replicas."""
+        """Whether the two can never share a node."""
         return (
             any(mine.clashes_with(theirs) for mine in self.ports for theirs in other.ports)
-            or any(term.covers(other) for term in self.anti_affinity)
-            or any(term.covers(self) for term in other.anti_affinity)
+            or any(
+                term.key == HOSTNAME and other.is_selected_by(term.selector) for term in self.anti_affinity
+            )
+            or any(
+                term.key == HOSTNAME and self.is_selected_by(term.selector) for term in other.anti_affinity
+            )
         )
 
 
-def pod_of(obj: Json, *, batch: object = None, alone: bool = False, essential: bool = False) -> Pod:
-    """Read a built-in kind that makes pods. Raises Malformed."""
-    template = pod_template(obj)
-    if template is not obj and (astray := obj["spec"].keys() & {"nodeSelector", "tolerations", "affinity"}):
-        raise Malformed(f"spec.{min(astray)} belongs in the pod template's spec")
-    require(template["spec"], POD)
-    spec = read_pod_spec(template["spec"])
-    labels = {key: str(value) for key, value in dig(template, "metadata", "labels", default={}).items()}
-    if not dig(obj, "spec", "selector", "matchLabels", default={}).items() <= labels.items():
+def pod_of(obj: Json) -> Pod:
+    """Read a built-in kind that makes pods, and whose fields have the right types. Raises Malformed."""
+    template, name, namespace = without_nulls(pod_template(obj)), name_of(obj), namespace_of(obj)
+    spec, lifetime = template["spec"], _lifetime(obj["kind"], template["spec"])
+    if fault := next(_faults(spec), None):
+        raise Malformed(fault)
+    if not all_met(term_of(dig(obj, "spec", "selector", default={})), labels_of(template)):
         raise Malformed("its selector does not match its template's labels")
-    lifetime, requests = _lifetime(obj["kind"], spec), effective_requests(spec)
+    labels = dict.fromkeys(_CONTROLLERS_LABELS.get(obj["kind"], ()), name) | labels_of(template)
 
-    tolerations = [PodToleration.of(entry) for entry in spec.get("tolerations", ())]
-    if lifetime is Lifetime.DAEMON:
-        tolerations += _DAEMON_TOLERATIONS
-        if spec.get("hostNetwork"):
-            tolerations.append(_HOST_NETWORK_TOLERATION)
-    selector = _term({"matchLabels": spec.get("nodeSelector", {})})
-    if node := spec.get("nodeName"):
-        # The scheduler is skipped, and the kubelet minds only NoExecute.
-        selector += (Requirement(NODE_NAME, "In", (node,)),)
-        tolerations.append(PodToleration(operator="Exists", effect="NoSchedule"))
-    terms = dig(spec, "affinity", "nodeAffinity", _REQUIRED, "nodeSelectorTerms")
-    containers = (*spec.get("initContainers", ()), *spec["containers"])
+    def terms(kind: str) -> tuple[AffinityTerm, ...]:
+        written = dig(spec, "affinity", kind, _REQUIRED, default=())
+        return tuple(AffinityTerm(_key(term), _selector(term, namespace, labels)) for term in written)
 
+    is_scheduled = not spec.get("nodeName")
     return Pod(
-        name=name_of(obj),
-        namespace=namespace_of(obj),
+        name=name,
+        namespace=namespace,
         labels=labels,
         lifetime=lifetime,
         replicas=_replicas(obj),
-        constraints=Constraints(
-            selector, None if terms is None else tuple(map(_term, terms)), tuple(tolerations)
-        ),
-        requests=requests,
-        largest_requests=largest_requests(spec),
+        spec=spec,
+        constraints=_constraints(spec, lifetime),
+        requests=effective_requests(spec),
         ports=frozenset(host_ports(spec)),
-        anti_affinity=frozenset(_anti_affinity(spec, namespace_of(obj))),
-        images=tuple(dict.fromkeys(c["image"] for c in containers if "image" in c)),
-        claims=tuple(spec.get("resourceClaims", ())),
-        user=dig(
-            spec["containers"][0],
-            "securityContext",
-            "runAsUser",
-            default=dig(spec, "securityContext", "runAsUser"),
-        ),
-        runtime_class=spec.get("runtimeClassName"),
-        unmodelled=tuple(_unmodelled(obj, spec)),
-        batch=batch,
-        alone=alone,
-        essential=essential,
+        affinity=terms("podAffinity") if is_scheduled else (),
+        anti_affinity=terms("podAntiAffinity"),
+        spread=tuple(_spread(spec, namespace, labels)) if is_scheduled else (),
+        claim_templates=dig(obj, "spec", "volumeClaimTemplates", default=()),
+        remarks=tuple(_unmodelled(spec)),
     )
 
 
-def _lifetime(kind: str, spec: PodSpec) -> Lifetime:
+def _faults(spec: Json) -> Iterator[str]:
+    if not spec.get("containers"):
+        yield "its pod spec has no containers"
+    for container in containers_of(spec):
+        yield from resource_faults(container)
+    if any(entry.get("operator") == "Exists" and entry.get("value") for entry in spec.get("tolerations", ())):
+        yield "a toleration with Exists takes no value"
+
+
+def _lifetime(kind: str, spec: Json) -> Lifetime:
     if kind == "DaemonSet":
         return Lifetime.DAEMON
     ends = kind in ("Job", "CronJob") or spec.get("restartPolicy") in ("Never", "OnFailure")
@@ -164,39 +247,62 @@ def _replicas(obj: Json) -> int:
     return int(min(counts))
 
 
-def _term(selector: Selector) -> Term:
-    expressions = (*selector.get("matchExpressions", ()), *selector.get("matchFields", ()))
-    return (
-        *(Requirement(key, "In", (value,)) for key, value in selector.get("matchLabels", {}).items()),
-        *(Requirement(e["key"], e["operator"], tuple(e.get("values", ()))) for e in expressions),
+def _constraints(spec: Json, lifetime: Lifetime) -> Constraints:
+    tolerations = [PodToleration.of(entry) for entry in spec.get("tolerations", ())]
+    if lifetime is Lifetime.DAEMON:
+        tolerations += _DAEMON_TOLERATIONS
+        if spec.get("hostNetwork"):
+            tolerations.append(_HOST_NETWORK_TOLERATION)
+    selector = term_of({"matchLabels": spec.get("nodeSelector", {})})
+    if node := spec.get("nodeName"):
+        # The scheduler is skipped, and the kubelet minds only NoExecute.
+        selector += (Requirement(NODE_NAME, "In", (node,)),)
+        tolerations.append(PodToleration(operator="Exists", effect="NoSchedule"))
+    required = dig(spec, "affinity", "nodeAffinity", _REQUIRED)
+    return Constraints(selector, None if required is None else node_affinity_of(required), tuple(tolerations))
+
+
+def _key(term: Json) -> str:
+    if not term.get("topologyKey"):
+        raise Malformed("each pod affinity term and spread constraint needs a topologyKey")
+    return str(term["topologyKey"])
+
+
+def _selector(term: Json, namespace: str, labels: Mapping[str, str]) -> PodSelector | None:
+    if "labelSelector" not in term:
+        return None
+    like_its_own = (
+        Requirement(key, operator, (labels[key],))
+        for keys, operator in (("matchLabelKeys", "In"), ("mismatchLabelKeys", "NotIn"))
+        for key in term.get(keys, ())
+        if key in labels
     )
+    by_label = term_of(term["namespaceSelector"]) if "namespaceSelector" in term else None
+    named = term.get("namespaces") or ([namespace] if by_label is None else [])
+    return PodSelector((*term_of(term["labelSelector"]), *like_its_own), frozenset(named), by_label)
 
 
-def _is_one_per_node(term: PodTerm) -> bool:
-    refined = term.get("namespaceSelector") or term.get("matchLabelKeys") or term.get("mismatchLabelKeys")
-    return term["topologyKey"] == HOSTNAME and not refined
+def _spread(spec: Json, namespace: str, labels: Mapping[str, str]) -> Iterator[SpreadConstraint]:
+    for written in spec.get("topologySpreadConstraints", ()):
+        action = written.get("whenUnsatisfiable")
+        if action not in ("DoNotSchedule", "ScheduleAnyway") or written.get("maxSkew", 0) < 1:
+            raise Malformed(
+                "a spread constraint needs a maxSkew of 1 or more, "
+                "and whenUnsatisfiable: DoNotSchedule or ScheduleAnyway"
+            )
+        if action == "DoNotSchedule":
+            yield SpreadConstraint(
+                _key(written),
+                _selector(written, namespace, labels),
+                written["maxSkew"],
+                written.get("minDomains", 1),
+                honours_affinity=written.get("nodeAffinityPolicy") != "Ignore",
+                honours_taints=written.get("nodeTaintsPolicy") == "Honor",
+            )
 
 
-def _anti_affinity(spec: PodSpec, namespace: str) -> Iterator[AntiAffinityTerm]:
-    for term in dig(spec, "affinity", "podAntiAffinity", _REQUIRED, default=()):
-        if _is_one_per_node(term) and "labelSelector" in term:
-            namespaces = () if "namespaceSelector" in term else term.get("namespaces") or [namespace]
-            yield AntiAffinityTerm(frozenset(namespaces), _term(term["labelSelector"]))
-
-
-def _unmodelled(obj: Json, spec: PodSpec) -> Iterator[str]:
-    volumes = [volume for volume in spec.get("volumes", ()) if volume.keys() - _LOCAL_VOLUMES]
-    if volumes or dig(obj, "spec", "volumeClaimTemplates"):
-        yield "persistent volumes"
-    for term in dig(spec, "affinity", "podAffinity", _REQUIRED, default=()):
-        yield f"pod affinity on {term['topologyKey']}"
-    for term in dig(spec, "affinity", "podAntiAffinity", _REQUIRED, default=()):
-        if not _is_one_per_node(term):
-            yield f"pod anti-affinity on {term['topologyKey']}"
-    for spread in spec.get("topologySpreadConstraints", ()):
-        if spread.get("whenUnsatisfiable") != "ScheduleAnyway":
-            yield f"topology spread on {spread.get('topologyKey')}"
+def _unmodelled(spec: Json) -> Iterator[Remark]:
     if (scheduler := spec.get("schedulerName")) not in (None, "", "default-scheduler"):
-        yield f"the scheduler {scheduler}"
+        yield Remark(Nature.UNMODELLED, f"the scheduler {scheduler}")
     if spec.get("schedulingGates"):
-        yield "scheduling gates"
+        yield Remark(Nature.UNMODELLED, "scheduling gates")

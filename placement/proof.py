@@ -1,135 +1,130 @@
-"""Where can each pod run, and do they all fit together? Long-running pods at once, and each Job beside
-them.
-"""
+"""Where can each pod run, would it be admitted, and do they all fit together?"""
 
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 
-from ..kube.objects import Json
-from .admission import Admission
-from .bounds import Shortfall, refute
+from ..kube.names import ZONE
+from ..kube.quantity import EPHEMERAL
+from ..kube.taints import PodToleration
+from .admission import admitted, settled
+from .doubts import fit
 from .filters import Fleet
-from .nodes import NodeGroup, told_apart
-from .packing import Layout, Packing, pack
-from .pods import Lifetime, Pod
+from .growth import sizes_that_fit
+from .nodes import NodeGroup
+from .outcome import Outcome
+from .pods import Constraints, Lifetime, Pod
+from .quotas import quota_remarks
+from .remarks import Nature, Remark
+from .selectors import AT_RUN_TIME
+from .stranding import stranded
+from .surroundings import Surroundings
 
-NOW, AFTER_SCALING = "now", "after scaling up"
-_MOST_ROUNDS = 10
 
-
-@dataclass
+@dataclass(frozen=True)
 class Verdict:
     pods: list[Pod]
     """Those that were asked about, in their order, as admission leaves them. They key the rest."""
-    fleet: Fleet
-    eligible: dict[Pod, list[NodeGroup]]
-    fits: dict[Pod, str] = field(default_factory=dict)
-    """It has no entry for a pod that was not shown to fit."""
-    shortfalls: list[Shortfall] = field(default_factory=list)
-    """In each, the pod most to blame comes first."""
-    undecided: list[Pod] = field(default_factory=list)
-    nodes_needed: Counter[str] = field(default_factory=Counter)
-    """By pool, those present and those that must be added, for long-running pods."""
-    nodes_used: Counter[str] = field(default_factory=Counter)
-    requested: dict[str, Counter[str]] = field(default_factory=dict)
+    outcome: Outcome
+    remarks: Mapping[Pod, Sequence[Remark]]
+    growth: Mapping[Pod, tuple[str, int]]
+    """For a pod that has no room, a pool and the size at which it has."""
+
+    @property
+    def fleet(self) -> Fleet:
+        return self.outcome.layout.snapshot.fleet
+
+    @cached_property
+    def usage(self) -> dict[str, "Usage"]:
+        """By pool, what the long-running pods take."""
+        layout, usage = self.outcome.layout, {group.pool: Usage() for group in self.fleet.groups}
+        used = {move.node for move in layout.moves}
+        for group in self.fleet.groups:
+            own, nodes = usage[group.pool], layout.nodes(group)
+            own.nodes_needed += layout.size(group)
+            own.nodes_used += sum(node in used for node in nodes)
+            for resource, amount in group.allocatable.items():
+                untouched = (layout.size(group) - len(nodes)) * (
+                    amount - layout.snapshot.vacant[group][resource]
+                )
+                own.requested[resource] += untouched + sum(amount - node.free[resource] for node in nodes)
+        return usage
+
+
+@dataclass
+class Usage:
+    nodes_needed: int = 0
+    """Those present, and those that must be added."""
+    nodes_used: int = 0
+    requested: Counter[str] = field(default_factory=Counter)
 
 
 def prove(
     nodes: Sequence[NodeGroup],
     pods: Sequence[Pod],
     residents: Sequence[Pod] = (),
-    objects: Iterable[Json] = (),
-    *,
-    tolerate_devices: bool = False,
+    cluster: Surroundings | None = None,
 ) -> Verdict:
-    """`residents` are bound to their nodes already. `objects` are the others in the cluster, which pods may
-    name.
+    """`residents` are bound to their nodes already. Raises Malformed for a fault in the cluster's objects.
 
     Pods that could go anywhere are packed on the first of `nodes` first.
     """
-    admitted = list(map(Admission(objects, tolerate_devices).admit, pods))
-    fleet = Fleet(told_apart(nodes, [*admitted, *residents]), admitted)
-    verdict = Verdict(admitted, fleet, {pod: fleet.reach(pod) for pod in admitted})
-    reach = {pod: groups for pod, groups in verdict.eligible.items() if groups}
-    verdict.fits = {
-        pod: NOW if any(g.present for g in groups) else AFTER_SCALING for pod, groups in reach.items()
-    }
+    cluster = cluster or Surroundings()
+    pods, residents = admitted(pods, cluster), settled(residents, cluster)
+    fit_on = partial(fit, pods=pods, residents=residents, surveyed=cluster.surveyed)
+    outcome = fit_on(nodes)
 
-    services = {replace(pod, essential=True): groups for pod in residents if (groups := fleet.reach(pod))}
-    services |= {
-        pod: groups for pod, groups in reach.items() if pod.lifetime is Lifetime.SERVICE and pod.replicas
-    }
-    base = pack(services, fleet.free)
-    # One shortage can hide another, so the pods at fault are set aside and the rest tried again.
-    for _ in range(_MOST_ROUNDS):
-        _report(verdict, base)
-        if not base.shortfalls:
-            break
-        for blamed in [_by_blame(shortfall).pods[0] for shortfall in base.shortfalls]:
-            services.pop(blamed, None)
-            verdict.fits.pop(blamed, None)
-        base = pack(services, fleet.free)
-    _note(verdict, base, services)
-    _tally(verdict, fleet, base.layout)
+    between = outcome.layout.snapshot.topology.remarks
+    remarks = {pod: [*pod.remarks, *between.get(pod, ()), *_guesses(pod, outcome)] for pod in pods}
+    for pod, remark in _quotas(pods, residents, outcome, cluster):
+        remarks.get(pod, []).append(remark)
+    for pod in stranded(outcome):
+        cause = "fits only if the pods are packed, and the scheduler spreads them, so it may find no node"
+        remarks[pod].append(
+            Remark(Nature.RISKY, cause, "add a node, or give it a higher priority than the rest")
+        )
+    return Verdict(list(pods), outcome, remarks, sizes_that_fit(nodes, outcome, fit_on))
 
-    batches: dict[object, dict[Pod, list[NodeGroup]]] = {}
-    for pod, groups in reach.items():
-        if pod.lifetime is Lifetime.JOB and not pod.alone:
-            batches.setdefault(pod.batch or pod, {})[pod] = groups
-    for jobs in batches.values():
-        scope = frozenset(group for groups in jobs.values() for group in groups)
-        beside = base.layout.within(scope)
-        if all(beside.place(pod, groups) for pod, groups in jobs.items() if pod.replicas):
-            packing = Packing(beside)
-        elif shortfall := refute(
-            [*jobs, *(pod for pod, groups in services.items() if scope.issuperset(groups))],
-            scope,
-            fleet.free,
-        ):
-            packing = Packing(beside, [shortfall])
-        elif base.fits:
-            packing = pack(
-                {**services, **{pod: groups for pod, groups in jobs.items() if pod.replicas}}, fleet.free
+
+def _guesses(pod: Pod, outcome: Outcome) -> Iterator[Remark]:
+    """What the nodes that it reaches are only taken to have."""
+    groups = outcome.eligible[pod]
+    for key in dict.fromkeys(
+        r.key for r in pod.constraints.requirements() for g in groups if r.is_guess_on(g.labels)
+    ):
+        cause = f"selects on the value of {key}, which is known only at run time"
+        yield Remark(
+            Nature.UNKNOWABLE, cause, "select with pool instead, or state it under the pool's nodeLabels"
+        )
+    if EPHEMERAL in pod.requests and any(EPHEMERAL not in {**g.allocatable, **g.likely} for g in groups):
+        cause = f"asks for {EPHEMERAL}, and the stack does not say how much its nodes have"
+        yield Remark(Nature.UNKNOWABLE, cause, "state machine.storage")
+    if pod.zonal_claims and groups:
+        disks = Constraints((), None, (PodToleration(operator="Exists"),), pod.constraints.volumes)
+        if others := _zones(outcome.layout.snapshot.fleet.accepting(disks)) - _zones(groups):
+            cause = (
+                f"cannot run in {', '.join(sorted(others))}, and the disk of {pod.zonal_claims[0]} "
+                "may be made there, before the pod is scheduled"
             )
-        else:
-            packing = Packing(beside, undecided=list(jobs))
-        _report(verdict, packing, next(iter(jobs)))
-        _note(verdict, packing, jobs)
-    return verdict
+            yield Remark(Nature.RISKY, cause, "use a class with volumeBindingMode: WaitForFirstConsumer")
 
 
-def _note(verdict: Verdict, packing: Packing, pods: Mapping[Pod, object]) -> None:
-    for run in packing.layout:
-        if run.added:
-            verdict.fits |= {pod: AFTER_SCALING for pod in run.pods if pod in pods}
-    for pod in (*packing.undecided, *(pod for shortfall in packing.shortfalls for pod in shortfall.pods)):
-        if pod in pods:
-            verdict.fits.pop(pod, None)
+def _zones(groups: Iterable[NodeGroup]) -> set[str]:
+    stated = ((group.labels.get(ZONE), group) for group in groups if group.most)
+    return {z for zone, group in stated if zone for z in (group.zones if zone == AT_RUN_TIME else [zone])}
 
 
-def _tally(verdict: Verdict, fleet: Fleet, layout: Layout) -> None:
-    verdict.requested = {group.pool: Counter() for group in fleet.groups}
-    for run in layout:
-        verdict.nodes_used[run.group.pool] += run.nodes if run.pods else 0
-        if run.pods or not run.added:
-            verdict.nodes_needed[run.group.pool] += run.nodes
-            taken = {
-                name: (amount - run.free[name]) * run.nodes for name, amount in run.group.allocatable.items()
-            }
-            verdict.requested[run.group.pool].update(taken)
-
-
-def _report(verdict: Verdict, packing: Packing, job: Pod | None = None) -> None:
-    verdict.shortfalls += (_by_blame(shortfall, job) for shortfall in packing.shortfalls)
-    verdict.undecided += [job] if job and packing.undecided else packing.undecided
-
-
-def _by_blame(shortfall: Shortfall, job: Pod | None = None) -> Shortfall:
-    """The Job being tried, then the largest, and the essential ones last."""
-
-    def innocence(pod: Pod) -> tuple[bool, bool, int]:
-        wanted = pod.requests.get(shortfall.resource or "cpu", 0) * pod.replicas
-        return pod is not job, pod.essential, -wanted
-
-    return shortfall._replace(pods=tuple(sorted(shortfall.pods, key=innocence)))
+def _quotas(
+    pods: Sequence[Pod], residents: Sequence[Pod], outcome: Outcome, cluster: Surroundings
+) -> Iterator[tuple[Pod, Remark]]:
+    copies: dict[str, dict[Pod, int]] = defaultdict(dict)
+    for pod in (*pods, *residents):
+        is_daemon = pod.lifetime is Lifetime.DAEMON and pod in outcome.eligible
+        copies[pod.namespace][pod] = (
+            sum(g.present for g in outcome.eligible[pod]) if is_daemon else pod.replicas
+        )
+    for namespace, counts in copies.items():
+        claims = [claim.get("spec", {}) for claim in cluster.all("PersistentVolumeClaim", namespace).values()]
+        for quota in cluster.all("ResourceQuota", namespace).values():
+            yield from quota_remarks(quota, counts, claims)

@@ -1,13 +1,14 @@
 """What a pod takes from its node, by kube-scheduler's arithmetic."""
 
-from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
-from ..kube.quantity import UNIT
-from .schema import ContainerFields, PodSpec
+from ..kube.names import did_you_mean
+from ..kube.objects import Json, containers_of, dig
+from ..kube.quantity import EPHEMERAL, UNIT, amounts, is_device
 
 EVERY_ADDRESS = "0.0.0.0"
+_STANDARD = ("cpu", "memory", EPHEMERAL)
 
 
 class HostPort(NamedTuple):
@@ -20,39 +21,66 @@ class HostPort(NamedTuple):
         return self[:2] == other[:2] and (len(addresses) == 1 or EVERY_ADDRESS in addresses)
 
 
-def effective_requests(spec: PodSpec) -> dict[str, int]:
-    running: Counter[str] = Counter()
-    peak: Counter[str] = Counter()
+def requests_of(holder: Json) -> dict[str, int]:
+    """Of a container. A limit stands in for a request that is left out."""
+    return limits_of(holder) | amounts(dig(holder, "resources", "requests"))
+
+
+def limits_of(holder: Json) -> dict[str, int]:
+    return amounts(dig(holder, "resources", "limits"))
+
+
+def effective_requests(spec: Json) -> dict[str, int]:
+    total = _at_its_peak(spec, requests_of)
+    if "resources" in spec:
+        # A pod-level limit stands in for the request only where no container mentions the resource.
+        mentioned = {name for container in containers_of(spec) for name in requests_of(container)}
+        limits = {name: amount for name, amount in limits_of(spec).items() if name not in mentioned}
+        total |= limits | amounts(spec["resources"].get("requests"))
+    return plus(total, amounts(spec.get("overhead")), {"pods": UNIT})
+
+
+def effective_limits(spec: Json) -> dict[str, int]:
+    total = _at_its_peak(spec, limits_of) | limits_of(spec)
+    return plus(total, {name: n for name, n in amounts(spec.get("overhead")).items() if name in total})
+
+
+def plus(*parts: Mapping[str, int]) -> dict[str, int]:
+    total: dict[str, int] = {}
+    for part in parts:
+        for name, amount in part.items():
+            if amount:
+                total[name] = total.get(name, 0) + amount
+    return total
+
+
+def _at_its_peak(spec: Json, read: Callable[[Json], Mapping[str, int]]) -> dict[str, int]:
+    """Each init container runs beside the sidecars before it, and the other containers beside them all."""
+    sidecars: list[Mapping[str, int]] = []
+    moments = []
     for init in spec.get("initContainers", ()):
-        peak |= running + Counter(_requests(init))
+        moments.append(plus(*sidecars, read(init)))
         if _is_sidecar(init):
-            running.update(_requests(init))
-    for container in spec["containers"]:
-        running.update(_requests(container))
-    total = running | peak
-
-    # A pod-level limit stands in for the request only where no container mentions the resource.
-    whole = spec.get("resources", {})
-    mentioned = {
-        name for c in (*spec.get("initContainers", ()), *spec["containers"]) for name in _requests(c)
-    }
-    limits = {name: amount for name, amount in whole.get("limits", {}).items() if name not in mentioned}
-    for name, amount in (limits | whole.get("requests", {})).items():
-        total[name] = amount
-
-    total.update(spec.get("overhead", {}))
-    total["pods"] = UNIT
-    return dict(+total)
+            sidecars.append(read(init))
+    peak = plus(*sidecars, *map(read, spec["containers"]))
+    for moment in moments:
+        peak |= {name: amount for name, amount in moment.items() if amount > peak.get(name, 0)}
+    return peak
 
 
-def largest_requests(spec: PodSpec) -> dict[str, int]:
-    largest: Counter[str] = Counter()
-    for container in (*spec.get("initContainers", ()), *spec["containers"]):
-        largest |= Counter(_requests(container))
-    return dict(largest)
+def resource_faults(container: Json) -> Iterator[str]:
+    """What the API server has against a container's requests and limits."""
+    limits = limits_of(container)
+    for name, amount in requests_of(container).items():
+        if amount > limits.get(name, amount):
+            yield f"the request for {name} is above its limit"
+        elif is_device(name) and (amount != limits.get(name) or amount % UNIT):
+            yield f"{name} needs a whole limit, and a request equal to it or none"
+        elif not (is_device(name) or name in _STANDARD or name.startswith("hugepages-")):
+            yield f"{name} is no resource; " + did_you_mean(name, _STANDARD, "a device's name has a slash")
 
 
-def host_ports(spec: PodSpec) -> Iterator[HostPort]:
+def host_ports(spec: Json) -> Iterator[HostPort]:
     for container in (*filter(_is_sidecar, spec.get("initContainers", ())), *spec["containers"]):
         for port in container.get("ports", ()):
             number = port.get("hostPort") or (port.get("containerPort") if spec.get("hostNetwork") else 0)
@@ -60,10 +88,5 @@ def host_ports(spec: PodSpec) -> Iterator[HostPort]:
                 yield HostPort(port.get("protocol") or "TCP", number, port.get("hostIP") or EVERY_ADDRESS)
 
 
-def _requests(container: ContainerFields) -> dict[str, int]:
-    resources = container.get("resources", {})
-    return resources.get("limits", {}) | resources.get("requests", {})
-
-
-def _is_sidecar(container: ContainerFields) -> bool:
+def _is_sidecar(container: Json) -> bool:
     return container.get("restartPolicy") == "Always"

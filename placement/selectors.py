@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from ..kube.objects import Json
+
 NODE_NAME = "metadata.name"
 """The one node field that affinity can match. It is treated as one more label."""
 
@@ -44,6 +46,35 @@ class Requirement(NamedTuple):
 
 
 Term = tuple[Requirement, ...]
+NodeAffinity = tuple[Term, ...]
+"""A node must meet any one of its terms."""
+
+
+class PodSelector(NamedTuple):
+    """Pods with certain labels: in `namespaces`, or in any whose labels meet `namespace_term`."""
+
+    term: Term
+    namespaces: frozenset[str]
+    namespace_term: Term | None = None
+
+    def __str__(self) -> str:
+        return ", ".join(map(str, self.term)) or "any labels"
+
+
+def term_of(selector: Json) -> Term:
+    expressions = (*selector.get("matchExpressions", ()), *selector.get("matchFields", ()))
+    return (
+        *(Requirement(key, "In", (value,)) for key, value in selector.get("matchLabels", {}).items()),
+        *(Requirement(e["key"], e["operator"], tuple(e.get("values", ()))) for e in expressions),
+    )
+
+
+def node_affinity_of(selector: Json) -> NodeAffinity:
+    return tuple(map(term_of, selector.get("nodeSelectorTerms", ())))
+
+
+def all_met(term: Term, labels: Mapping[str, str]) -> bool:
+    return all(requirement.met_by(labels) for requirement in term)
 
 
 def _integer(text: str | None) -> int | None:

@@ -76,4 +76,4 @@ def _disabled(bundle: Bundle, pools: Sequence[str], users: Sequence[str]) -> Bun
         )
     blocked = Hint(f"has no device plugin, since {bundle.subject} is disabled", f"in {bundle.subject}, {fix}")
     chains = [replace(chain, blocked=blocked) for chain in bundle.chains]
-    return Bundle("", bundle.name, bundle.owner, chains=chains, findings=findings)
+    return Bundle("", bundle.name, bundle.owner, chains=chains, findings=findings, provides=bundle.provides)

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from ..spec.findings import Finding, Refused, error, listed, warning, worst_first
 from .installation import addon_bundles, inspections
+from .kinds.catalogue import described
 from .model.addon import Addon
 from .model.bundle import Bundle, OwnerKind, identity
 from .model.cloud import Cloud
@@ -29,7 +31,7 @@ def context_of(resolved: Resolved, addons: Sequence[Addon], clouds: Mapping[str,
     stack = resolved.source.stack
     cloud = clouds[stack.cluster.kind](stack.cluster)
     pools = {name: ResolvedPool(name, pool, cloud) for name, pool in stack.pools.items()}
-    context = PlanContext(resolved, cloud, addons, pools)
+    context = PlanContext(resolved, cloud, addons, pools, cache(partial(described, stack.kinds)))
     if unknown := list(unknown_sizes(context)):
         raise Refused(*resolved.source.located(unknown))
     for addon in addons:
@@ -47,7 +49,8 @@ def plan_of(context: PlanContext, checked: Sequence[Bundle] = ()) -> Plan:
     readiness = list(readiness_bundles(context, inventory))
     of_rest = pods_of(context, [*readiness, *workloads, *checked], around=addons)
     pods = _without_twins([*of_addons.pods, *of_rest.pods], checked)
-    proof = proof_of(context, inventory, pods, [*of_addons.objects, *of_rest.objects])
+    objects = [*(resource.inputs for resource in namespaces.resources), *of_addons.objects, *of_rest.objects]
+    proof = proof_of(context, inventory, pods, objects)
     bundles = _in_order(
         list(context.cloud.bundles(context, inventory)), addons, readiness, namespaces, workloads, proof
     )

@@ -27,6 +27,8 @@ class Placement:
     """None for a DaemonSet."""
     pools: tuple[str, ...]
     fits: str | None
+    proved: bool = True
+    """It fits, and nothing was found that may keep it from running."""
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,15 @@ class Plan:
 
     @property
     def placements(self) -> list[Placement]:
+        fits = self.proof.verdict.outcome.fits
         return [
             Placement(
                 d.subject,
                 d.role,
                 None if d.pod.lifetime is Lifetime.DAEMON else d.pod.replicas,
                 pools,
-                self.proof.verdict.fits.get(d.pod),
+                fits.get(d.pod),
+                d.pod in fits and d.pod not in self.proof.doubted,
             )
             for d, pools in self.proof.eligible
         ]

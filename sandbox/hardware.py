@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from ..kube import names, quantity
 from ..kube.objects import Json, manifest
+from ..kube.quantity import ATTACHABLE
 from ..plan.model.simulation import HARDWARE, SimulatedHardware
 
 
@@ -18,3 +19,17 @@ def node_manifest(
     return manifest(
         "v1", "Node", name, labels=own, annotations={HARDWARE: json.dumps(hardware._asdict())}, status=status
     )
+
+
+def csi_node(name: str, limits: Mapping[str, int]) -> Json:
+    """It tells the scheduler how many disks the node takes."""
+    drivers = [
+        {
+            "name": resource.removeprefix(ATTACHABLE),
+            "nodeID": name,
+            "allocatable": {"count": most // quantity.UNIT},
+        }
+        for resource, most in limits.items()
+        if resource.startswith(ATTACHABLE)
+    ]
+    return manifest("storage.k8s.io/v1", "CSINode", name, spec={"drivers": drivers})

@@ -1,7 +1,9 @@
 """Any stack, rewritten for the sandbox: an ordinary existing cluster, with nodes shaped like its pools."""
 
 from ..kube import names, quantity
-from ..kube.objects import Json, filled, merged
+from ..kube.names import DEFAULT_CLASS
+from ..kube.objects import Json, dig, filled, merged, name_of, storage_class
+from ..kube.quantity import EPHEMERAL
 from ..live.cards import UNKNOWN
 from ..placement.pods import Lifetime
 from ..placement.selectors import AT_RUN_TIME
@@ -12,9 +14,10 @@ from ..plan.model.pool import ResolvedPool
 from ..plan.model.simulation import SimulatedHardware
 from ..plan.resolve import STAND_IN
 from .credentials import CONTEXT
-from .hardware import node_manifest
+from .hardware import csi_node, node_manifest
 
 _FEW = 3
+_PROVISIONER = "sandbox.hardpoint.dev"
 
 
 def node_names(plan: Plan, pool: ResolvedPool) -> list[str]:
@@ -24,7 +27,7 @@ def node_names(plan: Plan, pool: ResolvedPool) -> list[str]:
         for eligible in plan.proof.eligible
         if eligible.pools == (pool.name,) and eligible.pod.lifetime is Lifetime.JOB
     )
-    needed = plan.proof.verdict.nodes_used[pool.name] + sum(
+    needed = plan.proof.verdict.usage[pool.name].nodes_used + sum(
         eligible.pod.replicas for eligible in planned_pods
     )
     return pool.spec.nodes or [
@@ -45,17 +48,39 @@ def nodes_for(plan: Plan) -> list[Json]:
             own.nvlink,
         )
         for index, name in enumerate(node_names(plan, pool)):
-            zone = {names.ZONE: shape.zones[index % len(shape.zones)]} if shape.zones else {}
-            room = {"ephemeral-storage": 1024 * quantity.GI, **shape.allocatable}
+            zone = (
+                dict.fromkeys(shape.zone_keys, shape.zones[index % len(shape.zones)]) if shape.zones else {}
+            )
+            room = {
+                EPHEMERAL: pool.cloud.likely(pool).get(EPHEMERAL, 1024 * quantity.GI),
+                **shape.allocatable,
+            }
+            labels = {names.ARCH: own.arch, names.OS: pool.os, **zone, **pool.spec.node_labels.get(name, {})}
             nodes.append(
                 node_manifest(
-                    name,
-                    {names.ARCH: own.arch, **zone, **pool.spec.node_labels.get(name, {})},
-                    room,
-                    hardware,
+                    name, labels | {k: shape.labels[k] for k in zone if k in shape.labels}, room, hardware
                 )
             )
     return nodes
+
+
+def furnishings(plan: Plan) -> list[Json]:
+    """What the stack's cluster would come with. A class that claims name and nothing defines is made up."""
+    context = plan.context
+    own = [obj for bundle in plan.bundles for obj in bundle.objects()]
+    given = list(context.cloud.objects(context))
+    classes = [obj for obj in (*given, *own) if obj["kind"] == "StorageClass"]
+    claims = [obj.get("spec") for obj in own if obj["kind"] == "PersistentVolumeClaim"]
+    claims += (claim for pod in plan.proof.verdict.pods for claim in pod.new_claims)
+    static = {dig(obj, "spec", "storageClassName") for obj in own if obj["kind"] == "PersistentVolume"}
+    named = {dig(claim, "storageClassName") for claim in claims} - static - set(map(name_of, classes))
+    given += (storage_class(name, _PROVISIONER) for name in sorted(filter(None, named)))
+    if None in named and not any(dig(obj, "metadata", "annotations", DEFAULT_CLASS) for obj in classes):
+        given.append(storage_class("sandbox", _PROVISIONER, is_default=True))
+    for pool in context.pools.values():
+        if limits := pool.cloud.limits(pool):
+            given += (csi_node(name, limits) for name in node_names(plan, pool))
+    return given
 
 
 def sandbox_config(plan: Plan) -> Json:
@@ -111,7 +136,8 @@ def _pool(plan: Plan, pool: ResolvedPool) -> Json:
     from_cloud = {
         k: v
         for k, v in shape.labels.items()
-        if v != AT_RUN_TIME and k not in (*names.BETA, *names.BETA.values(), *pool.own_labels)
+        if v != AT_RUN_TIME
+        and k not in (*names.BETA, *names.BETA.values(), *pool.own_labels, *shape.zone_keys)
     }
     machine = filled(
         cpus=shape.allocatable["cpu"] / quantity.UNIT,
@@ -126,7 +152,7 @@ def _pool(plan: Plan, pool: ResolvedPool) -> Json:
         pool.spec.model_dump(by_alias=True, exclude_defaults=True, include=kept),
         filled(
             machine=machine,
-            labels=from_cloud,
+            labels=from_cloud | ({} if pool.os == "linux" else {names.OS: pool.os}),
             zones=list(shape.zones),
             maxPods=pool.max_pods,
             gpu=pool.variant and {"variant": pool.variant.name},

@@ -16,7 +16,7 @@ from ..spec import read_stack
 from . import SandboxError, say
 from .cluster import Sandbox
 from .provider_plugin import provider_folder
-from .rehearsal import nodes_for
+from .rehearsal import furnishings, nodes_for
 from .toolchain import cache_folder, kubernetes_programs, pulumi_programs
 from .workspace import for_shell, rewritten, tool_env
 
@@ -34,7 +34,9 @@ def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Ver
     """Whether `pulumi up` succeeded, and what the cluster then looked like."""
     tools = install(before_building)
     sandbox = Sandbox(Path(tempfile.mkdtemp(prefix="hardpoint-")))
-    with sandbox.running(nodes_for(plan), tolerate_devices=plan.context.cloud.tolerates_devices):
+    with sandbox.running(
+        [*nodes_for(plan), *furnishings(plan)], tolerate_devices=plan.context.cloud.tolerates_devices
+    ):
         workspace, cluster = rewritten(plan, sandbox, tool_env(sandbox, *tools)), sandbox.client()
         say("running pulumi up")
         status = workspace.pulumi("up", "--yes", "--skip-preview", "--non-interactive", "--suppress-outputs")
@@ -85,7 +87,11 @@ def up(plan: Plan, file: Path, before_building: Callable[[], None]) -> None:
         )
     sandbox.stop()
     tools = install(before_building)
-    with sandbox.running(nodes_for(plan), tolerate_devices=plan.context.cloud.tolerates_devices, keep=True):
+    with sandbox.running(
+        [*nodes_for(plan), *furnishings(plan)],
+        tolerate_devices=plan.context.cloud.tolerates_devices,
+        keep=True,
+    ):
         workspace = for_shell(plan, file, sandbox, tool_env(sandbox, *tools))
         (sandbox.folder / _SHELL).write_text(
             json.dumps({"folder": str(workspace.folder), "env": workspace.env})

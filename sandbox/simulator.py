@@ -4,14 +4,16 @@ import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import product
 
-from ..kube.objects import Json, dig, digest, labels_of, merged, name_of, path_of
+from ..kube.objects import Json, collection_of, dig, digest, labels_of, merged, name_of, path_of
 from ..live.client import Cluster, ClusterError
 from ..plan.addons import ADDONS
 from ..plan.model.kinds import Peers
 from ..plan.model.simulation import SimulatedHardware, SimulatedNode, SimulatedOperator
 from .kubelet import status_of
 from .operators import are_settled
+from .volumes import Attachments, is_spent, provisioned
 
 _NOT_READY = "node.kubernetes.io/not-ready"
 
@@ -26,8 +28,9 @@ class Simulator:
         """By node, the labels and devices that plugins have given it."""
 
     def join(self, nodes: Sequence[Json]) -> None:
-        for node in nodes:
-            self._cluster.send("POST", "/api/v1/nodes", node)
+        """`nodes` may have other objects among them, which the cluster comes with."""
+        for obj in nodes:
+            self._cluster.send("POST", collection_of(obj["apiVersion"], obj["kind"]), obj)
         self.step()
 
     def step(self) -> None:
@@ -38,9 +41,10 @@ class Simulator:
         self._seen = revision
         nodes = {name_of(node): node for node in self._cluster.items("/api/v1/nodes")}
         pods = self._cluster.items("/api/v1/pods")
+        attachments = Attachments(self._provision(nodes), pods)
         for pod in pods:
             with self._racing():
-                self._run(pod, nodes)
+                self._run(pod, nodes, attachments)
         running = [
             pod
             for pod in pods
@@ -72,7 +76,22 @@ class Simulator:
             if cause.status not in (404, 409):
                 print(cause, file=sys.stderr, flush=True)
 
-    def _run(self, pod: Json, nodes: Mapping[str, Json]) -> None:
+    def _provision(self, nodes: Mapping[str, Json]) -> list[Json]:
+        """Returns the volumes that there are."""
+        claims, volumes = (self._cluster.items(f"/api/v1/persistentvolume{end}") for end in ("claims", "s"))
+        waiting = [claim for claim in claims if not claim["spec"].get("volumeName")]
+        classes = self._cluster.items("/apis/storage.k8s.io/v1/storageclasses") if waiting else []
+        for claim, storage_class in product(waiting, classes):
+            is_its_own = claim["spec"].get("storageClassName") == name_of(storage_class)
+            if is_its_own and (volume := provisioned(claim, storage_class, nodes)):
+                with self._racing():
+                    self._cluster.send("POST", "/api/v1/persistentvolumes", volume)
+        for volume in filter(is_spent, volumes):
+            with self._racing():
+                self._cluster.send("DELETE", f"/api/v1/persistentvolumes/{name_of(volume)}")
+        return volumes
+
+    def _run(self, pod: Json, nodes: Mapping[str, Json], attachments: Attachments) -> None:
         path, node = (
             path_of(pod | {"apiVersion": "v1", "kind": "Pod"}),
             nodes.get(pod["spec"].get("nodeName")),
@@ -88,7 +107,7 @@ class Simulator:
             self._cluster.send(
                 "DELETE", path, {"gracePeriodSeconds": 0, "preconditions": {"uid": pod["metadata"]["uid"]}}
             )
-        elif node and pod["status"].get("phase") == "Pending":
+        elif node and pod["status"].get("phase") == "Pending" and attachments.attach(pod):
             self._cluster.send(
                 "PATCH", f"{path}/status", {"status": status_of(pod, SimulatedHardware.of(node))}
             )

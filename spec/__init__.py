@@ -7,6 +7,7 @@ from .gpu_operator import GpuOperator, VgpuDeviceManager, VgpuManager
 from .grove import Clique, Grove, PodCliqueSet, ScalingGroup
 from .hyperlight import Hyperlight
 from .k6 import K6, K6LoadZone, K6TestRun
+from .kinds import Kind, KindPods
 from .kubevirt import (
     KubeVirt,
     MediatedDevice,
@@ -17,7 +18,7 @@ from .kubevirt import (
     Vm,
 )
 from .mnnvl import Mnnvl
-from .pools import Autoscale, Gpus, Machine, Pool, PoolGpu
+from .pools import Autoscale, Gpus, Load, Machine, Pool, PoolGpu
 from .reader import StackFile, read_stack
 from .stack import Addons, Mirror, Stack, Waiver
 from .workload import CronJob, Deployment, Job, Manifests, Toleration
@@ -43,7 +44,10 @@ __all__ = [
     "Job",
     "K6LoadZone",
     "K6TestRun",
+    "Kind",
+    "KindPods",
     "KubeVirt",
+    "Load",
     "Machine",
     "MaintenanceWindow",
     "Manifests",

@@ -105,6 +105,13 @@ class PoolGpu(Model):
     )
 
 
+class Load(Model):
+    """The pods on one node that are not the stack's."""
+
+    pods: Positive = Field(default=1, description="How many.")
+    requests: Resources = Field(default={}, description="What they request together.")
+
+
 class Pool(Model):
     """Nodes of one shape. Each gets the label `hardpoint.dev/pool=<name>`."""
 
@@ -120,6 +127,10 @@ class Pool(Model):
     node_labels: Annotated[dict[ObjectName, Labels], SORTED] = Field(
         default={},
         description="By node, labels that it has already, such as its zone. Hardpoint never sets them.",
+    )
+    load: Annotated[dict[ObjectName, Load], SORTED] = Field(
+        default={},
+        description="By node, what others' pods take of it. `hardpoint snapshot --load` writes this.",
     )
     role: Annotated[Role, one_of(Role)] = Field(
         default="user", description="Operators tolerate a system pool's taints."
@@ -184,10 +195,11 @@ class Pool(Model):
         }.items():
             if twice := [entry for entry, times in Counter(entries).items() if times > 1]:
                 raise invalid(f"{twice[0]} is listed twice", "keep one", at=key)
-        if strangers := self.node_labels.keys() - set(self.nodes):
-            raise invalid(
-                f"{min(strangers)} is not among the pool's nodes", "list it under nodes", at="nodeLabels"
-            )
+        for key, named in {"nodeLabels": set(self.node_labels), "load": set(self.load)}.items():
+            if strangers := named - set(self.nodes):
+                raise invalid(
+                    f"{min(strangers)} is not among the pool's nodes", "list it under nodes", at=key
+                )
         if own := self.devices.keys() & {"cpu", "memory", "ephemeral-storage"}:
             raise invalid(f"{min(own)} is not a device", "give it under machine", at="devices")
         return self

@@ -11,6 +11,7 @@ from .gpu_operator import GpuOperator
 from .grove import Grove, PodCliqueSet
 from .hyperlight import Hyperlight
 from .k6 import K6, K6LoadZone, K6TestRun
+from .kinds import Kind, KindName
 from .kubevirt import KubeVirt, Vm
 from .mnnvl import Mnnvl
 from .pools import Pool
@@ -91,6 +92,9 @@ class Stack(Model):
     addons: Addons = Field(default_factory=Addons, description="Device plugins and operators.")
     workloads: Annotated[dict[Name, Workload], Field(max_length=MAX_WORKLOADS), SORTED] = Field(
         default={}, description="What runs, by name."
+    )
+    kinds: Annotated[dict[KindName, Kind], SORTED] = Field(
+        default={}, description="Your own operators' kinds, by a name such as `Cache.example.com`."
     )
     smoke_tests: bool = Field(default=True, description="Try each pool's devices before its workloads start.")
     mirror: Mirror | None = Field(default=None, description="Pull every image from here.")

@@ -42,7 +42,7 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
 
     async def program() -> None:
         with refusing():
-            judged, record = await target.judged(plan)
+            judged, record = await target.judged(plan, is_whole=then is None)
             judged = judged.with_findings(list(cli_findings(plan.context.stack)))
             _passed(judged)
         declare(judged, record)

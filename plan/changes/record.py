@@ -140,9 +140,13 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
 
 
 def _pool(plan: Plan, pool: ResolvedPool) -> PoolRecord:
-    context, devices, capacity = plan.context, plan.inventory.devices(pool.name), plan.proof.verdict
+    context, devices, usage = (
+        plan.context,
+        plan.inventory.devices(pool.name),
+        plan.proof.verdict.usage[pool.name],
+    )
     for_vms = bool(pool.variant and pool.variant.for_vms)
-    taken, nodes = capacity.requested[pool.name], capacity.nodes_needed[pool.name]
+    taken, nodes = usage.requested, usage.nodes_needed
     tested = context.stack.smoke_tests and not for_vms and nodes == pool.most
     return PoolRecord(
         version=pool.version,

@@ -5,10 +5,12 @@ Source: MicrosoftDocs/azure-aks-docs, `node-resource-reservations.md`.
 
 from collections.abc import Mapping
 
+from ...hardware.storage import AZURE_DISK
 from ...hardware.vm_sizes import VmSize, vm_sizes
-from ...kube.quantity import MI, UNIT
+from ...kube.quantity import ATTACHABLE, MI, UNIT
 from ...kube.taints import Taint
 from ..model.cloud import Cloud
+from ..model.pool import ResolvedPool
 
 SPOT = Taint("kubernetes.azure.com/scalesetpriority", "spot", "NoSchedule")
 # A VM reports less than its nominal memory. This is Karpenter's estimate, which errs low.
@@ -30,3 +32,7 @@ class AzureNodes(Cloud):
         reserved_memory = min((20 * max_pods + 50) * MI, memory // 4) + _EVICTION_THRESHOLD
         usable = int(memory * _USABLE_MEMORY) // MI * MI
         return {"cpu": max(cpu - reserved_cpu, 0), "memory": max(usable - reserved_memory, 0)}
+
+    def limits(self, pool: ResolvedPool) -> dict[str, int]:
+        disks = pool.size.max_data_disks if pool.size else None
+        return {f"{ATTACHABLE}{AZURE_DISK}": disks * UNIT} if disks else {}

@@ -1,11 +1,12 @@
 """What a plan is made of: bundles of resources, one bundle for each component."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum, auto
 from typing import Any, NamedTuple
 
 from ...kube.objects import CLUSTER_SCOPED, Json, digest, group_kind, makes_pods, name_of, namespace_of
+from ...placement.selectors import Requirement
 from ...spec.findings import Finding
 from .labels import REVISION
 
@@ -93,6 +94,7 @@ class Step(NamedTuple):
 
     daemon: str
     labels: Mapping[str, str] = {}
+    guesses: Mapping[str, Callable[[Requirement], bool]] = {}
 
 
 @dataclass(frozen=True)
@@ -121,6 +123,10 @@ class Bundle:
     findings: Sequence[Finding] = ()
     after: Sequence[str] = ()
     """The names of the bundles that must be ready first."""
+    provides: Sequence[Json] = ()
+    """Objects that it brings, which matter only to pods that name them."""
+    left_out: Sequence[str] = ()
+    """The titles of Helm's test hooks among its manifests."""
 
     @property
     def subject(self) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from ...hardware.vm_sizes import VmSize
+from ...kube.names import ZONE
 from ...kube.objects import Json
 from ...kube.taints import Taint
 from ...spec.findings import Finding
@@ -45,6 +46,8 @@ class Cloud(ABC):
     """The stack keys behind fixed fields, where their names differ."""
     no_gpu_vms: ClassVar[str] = ""
     """Why no other instance type would let VMs have GPUs."""
+    zone_keys: ClassVar[Sequence[str]] = (ZONE,)
+    """The labels whose value is a node's zone."""
     scale_from_zero: ClassVar[str] = ""
     """What there is to add about waking an empty pool."""
     replacement: ClassVar[str] = ""
@@ -78,6 +81,18 @@ class Cloud(ABC):
     def allocatable(self, cpu: int, memory: int, max_pods: int) -> dict[str, int]:
         """What is left of an instance type for pods."""
         return {"cpu": cpu, "memory": memory}
+
+    def limits(self, pool: ResolvedPool) -> dict[str, int]:
+        """What else a node can never exceed, such as its number of disks."""
+        return {}
+
+    def likely(self, pool: ResolvedPool) -> dict[str, int]:
+        """What its own pods and files probably leave of a node, by figures that it does not publish."""
+        return {}
+
+    def own_pods(self) -> Iterable[Json]:
+        """Its estimated Deployments."""
+        return ()
 
     def marks(self, pool: ResolvedPool) -> bool:
         """Whether the stack puts the pool's labels and taints on its nodes."""

@@ -1,6 +1,6 @@
 """What every part of the plan may ask about the stack as a whole."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
@@ -29,6 +29,8 @@ class PlanContext:
     addons: Sequence["Addon"]
     """All that are known, installed or not, in the order of installation."""
     pools: Mapping[str, ResolvedPool]
+    described: Callable[[GroupKind], CustomKind | None]
+    """The kinds that are no add-on's."""
 
     @property
     def source(self) -> StackFile:
@@ -43,7 +45,8 @@ class PlanContext:
         return {key: kind for addon in self.addons for key, kind in addon.kinds.items()}
 
     def kind_of(self, obj: Json) -> CustomKind:
-        return self.kinds.get(group_kind(obj), ORDINARY)
+        key = group_kind(obj)
+        return self.kinds.get(key) or self.described(key) or ORDINARY
 
     def is_plumbing(self, key: str) -> bool:
         """Whether an operator adds this label or device to pods by itself, so that nobody wrote it."""

@@ -3,13 +3,15 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
-from ...kube.objects import Json, built_in_shape, pod_specs_in
+from ...kube.objects import Json, built_in_shape, images_in, name_of, namespace_of, pod_specs_in
 from ...kube.schema import METADATA, Shape, require
 
 Peers = Mapping[str, Json]
-"""Objects that others depend on, by kind (an operator's one configuration) or by name (the operator)."""
+"""Objects that others depend on: by kind (an operator's one configuration), by name, and for `peer`."""
 TOGETHER = "hardpoint.dev/together"
 """An annotation on modelled Jobs: those with the same value must all run at once."""
+VERBATIM = "hardpoint.dev/verbatim"
+"""An annotation on modelled objects whose pod template is the user's own, and so is more than a sketch."""
 
 
 class CustomKind(NamedTuple):
@@ -17,8 +19,14 @@ class CustomKind(NamedTuple):
     """The part of it that `make` and the add-on's rules read."""
     make: Callable[[Json, Peers], list[Json]] | None = None
     """The objects that its operator makes from it."""
-    pod_specs: Callable[[Json], Iterable[Json]] | None = pod_specs_in
+    pod_specs: Callable[[Json], Iterable[Json] | None] = pod_specs_in
     """Where a workload's placement goes. None if its operator reads that from fields of its own."""
+    images: Callable[[Json], Iterable[str]] = images_in
+    """Those that it names."""
+    unknown: Callable[[Json, Peers], str] = lambda obj, peers: ""
+    """Why its pods cannot all be known, if they cannot."""
+    is_described: bool = False
+    """It is known from a description, not from an add-on's code."""
     pod_prefix: str = ""
     """What its pods' names have before its own."""
     tolerates: str = ""
@@ -28,6 +36,22 @@ class CustomKind(NamedTuple):
 
 
 ORDINARY = CustomKind()
+
+
+def peers_of(objects: Iterable[Json]) -> Peers:
+    return {
+        key: obj
+        for obj in objects
+        for key in (obj["kind"], name_of(obj), f"{obj['kind']}/{namespace_of(obj)}/{name_of(obj)}")
+    }
+
+
+def peer(peers: Peers, kind: str, name: str, namespace: str) -> Json | None:
+    """Only the cluster knows a kind's scope, so one with Cluster in its name is taken to be global."""
+    found = peers.get(f"{kind}/{namespace}/{name}")
+    if found or "Cluster" not in kind:
+        return found
+    return next((obj for obj in peers.values() if (obj["kind"], name_of(obj)) == (kind, name)), None)
 
 
 def require_shape(obj: Json, kind: CustomKind) -> None:

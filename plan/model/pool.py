@@ -102,6 +102,10 @@ class ResolvedPool:
         return self.spec.kubernetes_version or self.cloud.version
 
     @property
+    def os(self) -> str:
+        return self.spec.labels.get(names.OS, "linux")
+
+    @property
     def present(self) -> int:
         return self.spec.autoscale.min if self.spec.autoscale else self.most
 
@@ -156,7 +160,7 @@ class ResolvedPool:
     def nodes(self) -> NodeGroup:
         """The nodes as they join the cluster, before any add-on runs."""
         spec, hardware = self.spec, self.hardware
-        found = {names.OS: "linux", names.ARCH: hardware.arch}
+        found = {names.OS: self.os, names.ARCH: hardware.arch}
         found |= {twin: found[key] for key, twin in names.BETA.items()}
         room: Mapping[str, int] = {"cpu": hardware.cpu, "memory": hardware.memory}
         if self.size_name:
@@ -179,6 +183,7 @@ class ResolvedPool:
             spec.nodes,
             self.cloud.zones(self),
             spec.node_labels,
+            self.cloud.zone_keys,
         )
 
 

@@ -18,6 +18,19 @@ class Source(NamedTuple):
     """A digest of a local one's files. None if it is remote, or missing."""
 
 
+class LiveCluster(NamedTuple):
+    """What preview found there."""
+
+    nodes: Mapping[str, Sequence[Json]]
+    """By pool."""
+    pods: Sequence[Json]
+    """Those that run, and are not the stack's."""
+    objects: Sequence[Json]
+    """What pods may name, and what admits them."""
+    is_whole: bool = True
+    """Nothing but the stack is about to add to it."""
+
+
 @dataclass(frozen=True)
 class Resolved:
     source: StackFile
@@ -31,3 +44,4 @@ class Resolved:
     findings: Sequence[Finding] = ()
     fetched: Mapping[str, Sequence[Json]] = field(default_factory=dict)
     """By location, the objects of add-ons' manifests. Only a deployment fetches them."""
+    live: LiveCluster | None = None

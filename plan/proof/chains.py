@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from ...kube.quantity import UNIT
-from ...placement.filters import Obstacle, barriers, shortages
+from ...placement.filters import Obstacle, barriers, boundless, shortages
 from ...placement.nodes import NodeGroup, told_apart
 from ...placement.pods import Lifetime, Pod
 from ...spec.findings import error, listed, warning
@@ -63,7 +63,9 @@ def _follow(
                 inventory.findings.append(error("daemon-misses-pool", bundle.subject, message, fix))
                 return Hint(f"has a broken device chain: {step.daemon} cannot run there", fix)
             inventory.links[chain.pool].append(pod)
-        inventory.nodes[chain.pool] = replace(nodes, labels={**step.labels, **nodes.labels})
+        inventory.nodes[chain.pool] = replace(
+            nodes, labels={**step.labels, **nodes.labels}, guesses={**step.guesses, **nodes.guesses}
+        )
     nodes = inventory.nodes[chain.pool]
     advertised = {name: count * UNIT for name, count in chain.devices.items()}
     inventory.nodes[chain.pool] = replace(nodes, allocatable={**advertised, **nodes.allocatable})
@@ -74,4 +76,4 @@ def _obstacles(pod: Pod, nodes: NodeGroup) -> list[Obstacle]:
     found: Iterable[Obstacle] = (
         barrier for part in told_apart([nodes], [pod]) for barrier in barriers(pod.constraints, part)
     )
-    return list(dict.fromkeys((*found, *shortages(pod.requests, nodes, nodes.allocatable))))
+    return list(dict.fromkeys((*found, *shortages(pod.requests, boundless([pod]) | dict(nodes.allocatable)))))

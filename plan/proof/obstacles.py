@@ -2,13 +2,15 @@
 
 from collections.abc import Sequence
 
-from ...kube.quantity import show
+from ...kube.quantity import ATTACHABLE, show
 from ...placement.filters import Absent, Clash, Obstacle, TooLarge, Unmatched, Untolerated
 from ..model.bundle import Owner, OwnerKind
 
 
 def cause(obstacle: Obstacle) -> str:
     match obstacle:
+        case Unmatched(requirement, _, volume) if volume:
+            return f"lacks {requirement}, which the volume {volume} needs"
         case Unmatched(requirement, None):
             return f"lacks {requirement}"
         case Unmatched(requirement, actual):
@@ -19,11 +21,19 @@ def cause(obstacle: Obstacle) -> str:
             return f"offers no {resource}"
         case TooLarge(resource, wanted, free):
             return (
-                f"has {show(resource, free)} {resource} free on a node, "
+                f"has {show(resource, free)} {in_words(resource)} free on a node, "
                 f"and the pod needs {show(resource, wanted)}"
             )
         case Clash(daemon):
             return f"runs {daemon}, which holds the same host port or repels it"
+
+
+def in_words(resource: str) -> str:
+    return (
+        f"attached disks ({resource.removeprefix(ATTACHABLE)})"
+        if resource.startswith(ATTACHABLE)
+        else resource
+    )
 
 
 def daemon_fix(obstacles: Sequence[Obstacle], owner: Owner) -> str:

@@ -1,15 +1,20 @@
 """Every pod that a set of bundles will make, directly or through charts and operators."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from ...kube.objects import Json, dig, makes_pods, name_of, pod_specs_in, usual_api_version
+from ...kube.objects import Json, dig, group_kind, makes_pods, pod_template
+from ...kube.openapi import POD_TEMPLATE, open_api
+from ...kube.schema import Malformed
+from ...placement.autoscalers import Autoscalers
 from ...placement.pods import pod_of
-from ...spec.findings import Finding, Refused, error, unchecked
+from ...spec.findings import Finding, Refused, unchecked
 from ...spec.manifests import Written, guarded
+from ..kinds.catalogue import may_make_pods
 from ..model.bundle import Bundle, OwnerKind, identity
 from ..model.context import PlanContext
-from ..model.kinds import TOGETHER, Peers
+from ..model.kinds import ORDINARY, TOGETHER, VERBATIM, Peers, peers_of
 from ..model.pods import PlannedPod
 
 
@@ -22,26 +27,26 @@ class Expected(NamedTuple):
 
 def pods_of(context: PlanContext, bundles: Sequence[Bundle], around: Sequence[Bundle] = ()) -> Expected:
     """`around` are other bundles, whose objects these pods may depend on."""
-    peers = {
-        key: obj
-        for bundle in (*around, *bundles)
-        for obj in bundle.objects()
-        for key in (obj["kind"], name_of(obj))
-    }
+    everything = [obj for bundle in (*around, *bundles) for obj in bundle.objects()]
+    peers, autoscalers = peers_of(everything), Autoscalers(everything)
     expected = Expected([], [], [])
     for bundle in bundles:
+        expected.objects.extend(bundle.provides)
         for entry in _entries(bundle):
             try:
                 with guarded(entry, bundle.subject):
-                    objects = list(_with_all_made_from(context, entry.obj, peers))
-                    pods = [_planned(bundle, entry, obj) for obj in objects if makes_pods(obj)]
+                    objects = list(_with_all_made_from(context, autoscalers.scaled(entry.obj), peers))
+                    pods = [
+                        _planned(context, bundle, entry, obj, made=obj is not objects[0])
+                        for obj in objects
+                        if makes_pods(obj)
+                    ]
+                    expected.findings.extend(map(entry.at, _unknown(context, bundle, entry, peers)))
             except Refused as refusal:
                 expected.findings.extend(refusal.findings)
                 continue
             expected.pods.extend(pods)
             expected.objects.extend(objects)
-            if not context.kind_of(entry.obj).make and not makes_pods(entry.obj):
-                expected.findings.extend(map(entry.at, _unknown_kind(entry, bundle.subject)))
     return expected
 
 
@@ -52,16 +57,23 @@ def _with_all_made_from(context: PlanContext, obj: Json, peers: Peers) -> Iterat
             yield from _with_all_made_from(context, made, peers)
 
 
-def _planned(bundle: Bundle, entry: Written, obj: Json) -> PlannedPod:
-    together = dig(obj, "metadata", "annotations", TOGETHER, default=identity(obj))
-    pod = pod_of(
-        obj,
-        batch=(bundle.owner, str(together)),
+def _planned(context: PlanContext, bundle: Bundle, entry: Written, obj: Json, *, made: bool) -> PlannedPod:
+    is_addons = bundle.owner.kind is OwnerKind.ADDON
+    if made or is_addons:
+        # Users' values and custom resources reach these pods unchecked.
+        template = {key: pod_template(obj).get(key) for key in ("metadata", "spec")}
+        if fault := next(open_api(context.cloud.version).faults_as(POD_TEMPLATE, template), None):
+            raise Malformed(f"in its pods, {fault}")
+    notes = dig(obj, "metadata", "annotations", default={})
+    pod = replace(
+        pod_of(obj),
+        batch=(bundle.owner, str(notes.get(TOGETHER) or identity(obj))),
         # A pool's smoke test runs before its workloads.
         alone=bundle.owner.kind is OwnerKind.POOL,
-        essential=bundle.owner.kind is OwnerKind.ADDON,
+        essential=is_addons,
+        sketch=(made or is_addons) and VERBATIM not in notes,
     )
-    return PlannedPod(bundle, pod, entry, made=obj is not entry.obj)
+    return PlannedPod(bundle, pod, entry, made)
 
 
 def _entries(bundle: Bundle) -> Iterator[Written]:
@@ -73,30 +85,21 @@ def _entries(bundle: Bundle) -> Iterator[Written]:
     yield from map(Written, implied.values())
 
 
-def _unknown_kind(entry: Written, path: str) -> Iterator[Finding]:
-    # Only built-in groups have no dot, so this is no custom resource of the same name.
-    if "." not in entry.obj["apiVersion"] and (usual := usual_api_version(entry.obj["kind"])):
-        yield error(
-            "invalid-manifest",
-            path,
-            f"{entry.title} has apiVersion {entry.obj['apiVersion']}",
-            f"write {usual}",
-        )
-    elif entry.obj["kind"] == "HorizontalPodAutoscaler":
-        message = f"{entry.title} may ask for more replicas than were proved to fit"
+def _unknown(context: PlanContext, bundle: Bundle, entry: Written, peers: Peers) -> Iterator[Finding]:
+    obj, kind = entry.obj, context.kind_of(entry.obj)
+    if why := kind.unknown(obj, peers):
+        message = f"not all is known of the pods of {entry.title}: {why}"
         yield unchecked(
-            "not-modelled", path, message, "prove its largest size by setting replicas to maxReplicas"
+            "not-known-offline", bundle.subject, message, "`hardpoint verify` shows where they ran"
         )
-    elif entry.obj["kind"] in ("LimitRange", "ResourceQuota"):
-        yield unchecked(
-            "not-modelled",
-            path,
-            f"{entry.title} may change or refuse pods' requests",
-            "give every pod its own requests",
-        )
-    elif any(pod_specs_in(entry.obj)) or entry.obj["kind"] in (
-        "VirtualMachineInstanceReplicaSet",
-        "VirtualMachinePool",
+    is_users = bundle.owner.kind is not OwnerKind.ADDON
+    if (
+        is_users
+        and kind is ORDINARY
+        and not open_api(context.cloud.version).is_built_in(obj)
+        and may_make_pods(obj)
     ):
-        message = f"{entry.title} holds a pod spec, but how many pods it makes, and where, is not known"
-        yield unchecked("unknown-kind", path, message, "run `hardpoint check` on the pods that it makes")
+        group, name = group_kind(obj)
+        message = f"{entry.title} may make pods, and nothing says how many, or where"
+        fix = f"describe {name}.{group} under kinds, with {{}} if it makes none"
+        yield unchecked("unknown-kind", bundle.subject, message, fix)

@@ -1,10 +1,11 @@
 """Why a pod lands nowhere, pool by pool, and the smallest change that would let it land."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from ...hardware.vm_sizes import VmSize
 from ...kube.names import did_you_mean
-from ...kube.quantity import is_device, show
+from ...kube.quantity import at_most, is_device
 from ...placement.filters import Absent, Clash, Obstacle, TooLarge, Unmatched, Untolerated
 from ...placement.pods import Pod
 from ...spec.findings import Finding, error, listed
@@ -15,7 +16,7 @@ from ..model.labels import POOL
 from ..model.pods import PlannedPod
 from ..model.pool import Hardware, ResolvedPool
 from ..pools.rules import another_size
-from .obstacles import cause
+from .obstacles import cause, in_words
 
 _MOST_LINES = 8
 # How far an obstacle is from being fixed. The nearest pool gives the code and the fix.
@@ -43,7 +44,9 @@ def refusal(
 
     nearest, remaining = context.pools[pools[0]], obstacles[pools[0]]
     fixes = (
-        found.fix if (found := hint(nearest.name, o)) else _fix(context, o, planned, nearest, inventory)
+        found.fix
+        if (found := hint(nearest.name, o))
+        else _fix(context, o, remaining, planned, nearest, inventory)
         for o in remaining
     )
     fix = "; and ".join(dict.fromkeys(fixes))
@@ -97,6 +100,7 @@ def _hint(
 def _fix(
     context: PlanContext,
     obstacle: Obstacle,
+    all_there: Sequence[Obstacle],
     planned: PlannedPod,
     pool: ResolvedPool,
     inventory: PoolInventory,
@@ -108,6 +112,8 @@ def _fix(
             return f"set pool: {pool.name}, which tolerates its taints, or add a toleration for {taint}"
         case Untolerated(taint):
             return f"add a toleration for {taint}"
+        case Unmatched(requirement, _, volume) if volume:
+            return f"let it run on nodes with {requirement}, or give it a volume that {pool.name} can reach"
         case Unmatched(requirement, _):
             fix = f"change the selector on {requirement.key}, or label the pool {pool.name} to match"
             known = {
@@ -127,11 +133,9 @@ def _fix(
                 if offered
                 else f"if your own plugin advertises {resource}, list it under {pool.path}.devices"
             )
-        case TooLarge(resource, wanted, free):
-            taken = inventory.nodes[pool.name].allocatable[resource] - free
-            return (
-                f"ask for at most {show(resource, free)} {resource}, "
-                f"or {_larger(pool, resource, wanted + taken)}"
+        case TooLarge():
+            return _smaller_or_larger(
+                context, [o for o in all_there if isinstance(o, TooLarge)], pool, inventory
             )
         case Clash():
             return "change its host port or anti-affinity"
@@ -144,15 +148,27 @@ def _like(key: str, labels: set[str]) -> list[str]:
     )
 
 
-def _larger(pool: ResolvedPool, resource: str, needed: int) -> str:
-    def suits(size: VmSize) -> bool:
-        other, own = Hardware.of_size(size), pool.hardware
-        keeps = other.virtualization or not (pool.spec.hypervisor or pool.runs_vms)
-        return (
-            bool(keeps)
-            and other.arch == own.arch
-            and pool.cloud.allocatable(other.cpu, other.memory, pool.max_pods)[resource] >= needed
-        )
+def _smaller_or_larger(
+    context: PlanContext, obstacles: Sequence[TooLarge], pool: ResolvedPool, inventory: PoolInventory
+) -> str:
+    """One size must do for all that the pod is short of, and keep what it has enough of."""
+    wholes = context.cloud.limits(pool) | dict(inventory.nodes[pool.name].allocatable)
+    asks, needed = [], {}
+    for resource, wanted, free in obstacles:
+        # Following this must not end in a warning about the cloud's own pods.
+        safe = free - (wholes[resource] - context.cloud.likely(pool).get(resource, wholes[resource]))
+        asks.append(f"{at_most(resource, safe)} {in_words(resource)}")
+        needed[resource] = wanted + wholes[resource] - safe
+    fix = f"give {pool.name} larger nodes"
+    if needed.keys() <= {"cpu", "memory"}:
+        least = {resource: wholes[resource] for resource in ("cpu", "memory")} | needed
+        fix = another_size(pool, partial(_suits, pool, least), fix)
+    return f"ask for at most {listed(asks)}, or {fix}"
 
-    otherwise = f"give {pool.name} larger nodes"
-    return another_size(pool, suits, otherwise) if resource in ("cpu", "memory") else otherwise
+
+def _suits(pool: ResolvedPool, needed: Mapping[str, int], size: VmSize) -> bool:
+    other = Hardware.of_size(size)
+    room = pool.cloud.allocatable(other.cpu, other.memory, pool.max_pods)
+    keeps = other.virtualization or not (pool.spec.hypervisor or pool.runs_vms)
+    is_enough = all(room[resource] >= amount for resource, amount in needed.items())
+    return bool(keeps) and other.arch == pool.hardware.arch and is_enough

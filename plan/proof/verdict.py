@@ -1,29 +1,26 @@
 """The proof: where every pod can land, and why not where it cannot."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from ...kube.images import BOTH, Image
-from ...kube.names import ARCH, BETA
+from ...kube.names import BETA
 from ...kube.objects import Json
-from ...kube.quantity import GI
 from ...placement.filters import Fleet, Obstacle, Unmatched, Untolerated, evictions
 from ...placement.nodes import NodeGroup
-from ...placement.pods import Lifetime
+from ...placement.pods import Lifetime, Pod
 from ...placement.proof import Verdict, prove
+from ...placement.remarks import Nature, Remark
 from ...spec.findings import Finding, error, errors, listed, unchecked, warning
 from ..model.bundle import Owner, OwnerKind
 from ..model.context import PlanContext
 from ..model.inventory import PoolInventory
 from ..model.pods import EligiblePools, PlannedPod
 from .capacity import capacity_findings
+from .cluster import cloud_pods, nodes_of, residents_of, surroundings_of
 from .obstacles import cause, daemon_fix
+from .platforms import platform_findings
 from .refusals import refusal
-
-_EVERYWHERE = ("docker.io/library/alpine", "docker.io/library/busybox")
-_STORAGE = "ephemeral-storage"
-_BOUNDLESS = 2**40 * GI
 
 
 @dataclass(frozen=True)
@@ -31,6 +28,8 @@ class Proof:
     eligible: Sequence[EligiblePools]
     verdict: Verdict
     findings: Sequence[Finding]
+    doubted: Collection[Pod]
+    """Those of which something was found, and which so are not proved even if they fit."""
 
     @cached_property
     def pools_reached(self) -> dict[Owner, list[str]]:
@@ -43,24 +42,19 @@ class Proof:
 def proof_of(
     context: PlanContext, inventory: PoolInventory, pods: Sequence[PlannedPod], objects: Iterable[Json]
 ) -> Proof:
-    # Where a pool's storage is not stated it holds nothing back, and pods that ask for it are told so.
-    pools = (
-        replace(nodes, allocatable={_STORAGE: _BOUNDLESS, **nodes.allocatable})
-        for nodes in inventory.nodes.values()
-    )
-    plainest = sorted(pools, key=lambda nodes: (len(nodes.allocatable), len(nodes.labels)))
+    asked = [planned.pod for planned in pods]
     verdict = prove(
-        plainest,
-        [planned.pod for planned in pods],
-        objects=[*context.cloud.objects(context), *objects],
-        tolerate_devices=context.cloud.tolerates_devices,
+        nodes_of(context, inventory, asked),
+        [*asked, *cloud_pods(context)],
+        residents_of(context),
+        surroundings_of(context, objects),
     )
-    owners = {pod: replace(planned, pod=pod) for planned, pod in zip(pods, verdict.pods, strict=True)}
+    owners = {pod: replace(planned, pod=pod) for planned, pod in zip(pods, verdict.pods, strict=False)}
 
-    everywhere, fleet = [], verdict.fleet
+    everywhere, doubted, fleet = [], set(), verdict.fleet
     findings: list[Finding] = []
     for pod, planned in owners.items():
-        groups = verdict.eligible[pod]
+        groups = verdict.outcome.eligible[pod]
         eligible = EligiblePools(planned, tuple(sorted({group.pool for group in groups})))
         is_daemon = pod.lifetime is Lifetime.DAEMON
         found = list(_daemon_gaps(fleet, planned)) if is_daemon else []
@@ -68,12 +62,14 @@ def proof_of(
         if groups or not (is_daemon and (planned.made or planned.owner.kind is OwnerKind.ADDON)):
             if not groups and not errors(found):
                 found = [refusal(context, inventory, planned, _obstacles(fleet, planned))]
-            found += [*_architectures(context, eligible), *_caveats(planned, groups)]
+            found += _remarks(context, planned, verdict.remarks[pod])
+            found += [*platform_findings(context, eligible), *_evictions(planned, groups)]
             found += (finding for addon in context.addons for finding in addon.review(context, eligible))
             found += context.cloud.review(context, eligible)
             everywhere.append(eligible)
         findings += map(planned.source.at, found)
-    return Proof(everywhere, verdict, [*findings, *capacity_findings(context, verdict, owners)])
+        doubted |= {pod} if found else set()
+    return Proof(everywhere, verdict, [*findings, *capacity_findings(context, verdict, owners)], doubted)
 
 
 def _obstacles(fleet: Fleet, planned: PlannedPod) -> dict[str, list[Obstacle]]:
@@ -109,70 +105,33 @@ def _daemon_gaps(fleet: Fleet, planned: PlannedPod) -> Iterator[Finding]:
         yield replace(finding, severity="warning") if tainted and not singles_out else finding
 
 
-def _architectures(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
-    planned, pod = eligible.planned, eligible.pod
-    pools_by_arch: dict[str, list[str]] = {}
-    for name in eligible.pools:
-        pools_by_arch.setdefault(context.pools[name].hardware.arch, []).append(name)
-    for image in pod.images:
-        built_for = planned.bundle.platforms.get(image) or _platforms_of(context, image)
-        for arch, pools in pools_by_arch.items():
-            if built_for and arch not in built_for:
-                message = (
-                    f"{pod.name} can land on {listed(pools)}, which is {arch}, "
-                    f"and {image} is built only for {listed(built_for)}"
-                )
-                keep_off = (
-                    context.kind_of(planned.written).keep_off
-                    or f"add nodeSelector: {{{ARCH}: {built_for[0]}}}"
-                )
-                if planned.owner.kind is OwnerKind.ADDON:
-                    keep_off = f"a version of {planned.subject} that has one"
+def _remarks(context: PlanContext, planned: PlannedPod, remarks: Sequence[Remark]) -> Iterator[Finding]:
+    name, path, live = planned.pod.name, planned.subject, context.resolved.live
+    for nature, why, fix in remarks:
+        match nature:
+            case Nature.REJECTED:
+                yield error("not-admitted", path, f"{name} {why}", fix)
+            # An operator may make what its own pods need.
+            case Nature.MISSING if live and live.is_whole and not planned.pod.sketch:
                 yield error(
-                    "wrong-architecture",
-                    planned.subject,
-                    message,
-                    f"use an image built for {arch} too, or {keep_off}",
+                    "missing-object",
+                    path,
+                    f"{name} {why}, and neither the stack nor the cluster has that",
+                    fix,
                 )
-            elif not built_for and arch != "amd64":
-                message = (
-                    f"{pod.name} can land on {listed(pools)}, which is {arch}, "
-                    f"and the platforms of {image} are not known"
-                )
-                yield warning(
-                    "unknown-architecture",
-                    planned.subject,
-                    message,
-                    "list them under platforms; `docker manifest inspect` shows them",
-                )
+            case Nature.MISSING:
+                yield warning("missing-object", path, f"{name} {why}, which is not in the stack", fix)
+            case Nature.RISKY:
+                yield warning("may-strand", path, f"{name} {why}", fix)
+            case Nature.UNKNOWABLE:
+                yield unchecked("not-known-offline", path, f"{name} {why}", fix)
+    if beyond := dict.fromkeys(remark.cause for remark in remarks if remark.nature is Nature.UNMODELLED):
+        message = f"{name} also depends on {listed(beyond)}, which the proof does not model"
+        yield unchecked("not-modelled", path, message, "`hardpoint verify` shows whether it was scheduled")
 
 
-def _platforms_of(context: PlanContext, name: str) -> Sequence[str]:
-    """Those of an image that Hardpoint knows, or nothing."""
-    image = Image.parse(name.removeprefix(f"{context.mirror}/"))
-    if image.repository in _EVERYWHERE:
-        return BOTH
-    return next(filter(None, (addon.platforms(image) for addon in context.addons)), ())
-
-
-def _caveats(planned: PlannedPod, groups: Sequence[NodeGroup]) -> Iterator[Finding]:
-    pod, beyond = planned.pod, list(planned.pod.unmodelled)
-    if groups:
-        requirements = [requirement for requirement in pod.constraints.requirements() if requirement.values]
-        beyond += (
-            f"the value of {r.key}"
-            for r in requirements
-            if any(r.is_guess_on(group.labels) for group in groups)
-        )
-    if _STORAGE in pod.requests and any(group.allocatable[_STORAGE] == _BOUNDLESS for group in groups):
-        beyond.append(f"{_STORAGE} (state machine.storage)")
-    if beyond:
-        message = (
-            f"{pod.name} also depends on {listed(dict.fromkeys(beyond))}, which the proof does not model"
-        )
-        yield unchecked(
-            "not-modelled", planned.subject, message, "`hardpoint verify` shows whether it was scheduled"
-        )
+def _evictions(planned: PlannedPod, groups: Sequence[NodeGroup]) -> Iterator[Finding]:
+    pod = planned.pod
     if any(toleration.seconds is not None for toleration in pod.constraints.tolerations):
         for group in groups:
             for taint, seconds in evictions(pod, group):

@@ -2,33 +2,26 @@
 
 from collections.abc import Iterable, Sequence
 
-from ...kube.objects import containers_of, pod_specs_in
 from ...spec.manifests import Written, guarded
 from ..model.bundle import Bundle, Owner, OwnerKind, identity, submitted
 from ..model.context import PlanContext
-from ..model.kinds import require_shape
+from .objects import is_test_hook, usable
 
 
 def checked_bundles(
-    context: PlanContext, written: Iterable[Written], platforms: Sequence[str] = ()
+    context: PlanContext,
+    written: Iterable[Written],
+    platforms: Sequence[str] = (),
+    namespace: str | None = None,
 ) -> list[Bundle]:
     """One bundle for each object, whose subject is such as `deployment/default/web`. Raises Refused."""
     bundles = []
-    for entry in written:
+    for entry in usable(context, (each for each in written if not is_test_hook(each.obj)), namespace, None):
         subject = identity(entry.obj)
         with guarded(entry, subject):
-            require_shape(entry.obj, context.kind_of(entry.obj))
-            images = [
-                container.get("image") for pod in pod_specs_in(entry.obj) for container in containers_of(pod)
-            ]
-            vouched = {str(image): platforms for image in images if platforms}
-        bundles.append(
-            Bundle(
-                "",
-                subject,
-                Owner(OwnerKind.CHECKED, subject),
-                [submitted(entry.obj, origin=entry.origin)],
-                platforms=vouched,
+            vouched = dict.fromkeys(
+                context.kind_of(entry.obj).images(entry.obj) if platforms else (), platforms
             )
-        )
+        resource = submitted(entry.obj, origin=entry.origin)
+        bundles.append(Bundle("", subject, Owner(OwnerKind.CHECKED, subject), [resource], platforms=vouched))
     return bundles

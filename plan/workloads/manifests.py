@@ -1,18 +1,19 @@
 """The `manifests` workload: a user's own objects."""
 
-import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
-from ...kube.objects import CLUSTER_SCOPED, Json, containers_of, dig, filled, group_kind, pod_specs_in
-from ...spec.findings import Finding, error, warning
+from ...kube.objects import Json, containers_of, dig, filled, group_kind, name_of, pod_specs_in, pod_template
+from ...spec.findings import Finding, error, listed, warning
 from ...spec.manifests import Written, guarded, objects_in, read_manifests
 from ...spec.reader import StackFile
 from ...spec.workload import Manifests
 from ..model.bundle import Bundle, Resource, Stage, submitted
 from ..model.context import PlanContext
-from ..model.kinds import require_shape
+from ..model.kinds import CustomKind
 from .built_in import enrolled, workload_bundle
+from .objects import is_test_hook, usable
 from .pod_specs import placement, pool_named
 
 _API_VERSIONS = [
@@ -40,25 +41,23 @@ def manifests_workload(context: PlanContext, name: str, spec: Manifests) -> Bund
         if entry.obj["kind"] == "CustomResourceDefinition"
     }
     adjusted = []
-    for entry in written:
+    images: list[str] = []
+    for entry in usable(
+        context, (each for each in written if not is_test_hook(each.obj)), spec.namespace, path
+    ):
         with guarded(entry, path):
-            require_shape(entry.obj, context.kind_of(entry.obj))
-            obj = _in_namespace(copy.deepcopy(entry.obj), spec.namespace)
-            findings += _adjust_pods(context, obj, placed, entry, path)
-            adjusted.append(_users_object(obj, entry, defined))
-    objects = [resource.inputs for resource in adjusted]
+            findings += _adjust_pods(context, placed, entry, path)
+            images += context.kind_of(entry.obj).images(entry.obj)
+        adjusted.append(_users_object(entry, defined))
     resources, faults = enrolled(context, name, spec, adjusted)
-    images = [
-        (c["image"], spec.platforms)
-        for pod in pod_specs_in(objects)
-        for c in containers_of(pod)
-        if isinstance(c.get("image"), str)
-    ]
-    return workload_bundle(name, resources, images, [*findings, *faults])
+    bundle = workload_bundle(
+        name, resources, ((image, spec.platforms) for image in images), [*findings, *faults]
+    )
+    return replace(bundle, left_out=[entry.title for entry in written if is_test_hook(entry.obj)])
 
 
-def _users_object(obj: Json, entry: Written, defined: set[str]) -> Resource:
-    resource, (group, kind) = submitted(obj, origin=entry.origin), group_kind(obj)
+def _users_object(entry: Written, defined: set[str]) -> Resource:
+    resource, (group, kind) = submitted(entry.obj, origin=entry.origin), group_kind(entry.obj)
     # Pods may need what a custom resource provides, so it waits for them only if they are its operator.
     if resource.stage is Stage.CUSTOM and group not in defined and not group.endswith("registration.k8s.io"):
         resource = replace(resource, stage=Stage.PODS)
@@ -69,21 +68,12 @@ def _users_object(obj: Json, entry: Written, defined: set[str]) -> Resource:
     return replace(resource, former_types=tuple(token for token in tokens if token != resource.type))
 
 
-def _in_namespace(obj: Json, namespace: str | None) -> Json:
-    if namespace and obj["kind"] not in CLUSTER_SCOPED and not obj["metadata"].get("namespace"):
-        obj["metadata"]["namespace"] = namespace
-    return obj
-
-
-def _adjust_pods(
-    context: PlanContext, obj: Json, placed: Json, entry: Written, path: str
-) -> Iterator[Finding]:
-    """Add the workload's placement and the mirror to each pod spec in `obj`."""
-    find = context.kind_of(obj).pod_specs
-    if placed and not find:
-        message = f"{entry.title} holds no pod spec for the workload's pool, selector or tolerations to go in"
-        yield entry.at(warning("unused-setting", path, message, "place it through its own fields"))
-    for pod in list(find(obj)) if find else ():
+def _adjust_pods(context: PlanContext, placed: Json, entry: Written, path: str) -> Iterator[Finding]:
+    """Add the workload's placement and the mirror to each pod spec in the object."""
+    kind = context.kind_of(entry.obj)
+    # A described kind makes room for placement, so it is asked only if there is some.
+    pods = kind.pod_specs(entry.obj) if placed or not kind.is_described else pod_specs_in(entry.obj)
+    for pod in list(pods or ()):
         own = pod.get("nodeSelector") or {}
         for key, value in placed.get("nodeSelector", {}).items():
             if own.get(key, value) != value:
@@ -100,3 +90,33 @@ def _adjust_pods(
         for container in containers_of(pod):
             if container.get("image"):
                 container["image"] = context.image(container["image"])
+    strays = _strays(kind, entry.obj, placed) if placed and kind.is_described else []
+    if strays or (placed and pods is None):
+        message = f"{entry.title} holds no pod spec for the workload's pool, selector or tolerations to go in"
+        message += f", for {listed(strays)}" if strays else ""
+        yield entry.at(warning("unused-setting", path, message, "place it through its own fields"))
+    if context.mirror and kind.is_described:
+        _mirror(entry.obj, {image: context.image(image) for image in kind.images(entry.obj)})
+
+
+def _strays(kind: CustomKind, obj: Json, placed: Json) -> list[str]:
+    """The pods that its operator would make without the placement."""
+
+    def follows(spec: Json) -> bool:
+        is_selected = placed.get("nodeSelector", {}).items() <= spec.get("nodeSelector", {}).items()
+        return is_selected and all(
+            each in spec.get("tolerations", ()) for each in placed.get("tolerations", ())
+        )
+
+    made = kind.make(obj, {}) if kind.make else []
+    return [name_of(each) for each in made if not follows(pod_template(each)["spec"])]
+
+
+def _mirror(tree: Any, mirrored: Mapping[str, str]) -> None:
+    """Wherever a field with `image` in its name holds one of these."""
+    for key, value in (
+        tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ()
+    ):
+        if isinstance(value, str) and "image" in str(key).lower():
+            tree[key] = mirrored.get(value, value)
+        _mirror(value, mirrored)

@@ -10,8 +10,11 @@ from . import aks, existing
 
 
 class Target(Protocol):
-    async def judged(self, plan: Plan) -> tuple[Plan, Record]:
-        """`plan`, held against what is deployed, and its record. Raises Refused."""
+    async def judged(self, plan: Plan, *, is_whole: bool) -> tuple[Plan, Record]:
+        """`plan`, held against what is deployed, and its record. Raises Refused.
+
+        It `is_whole` if the program declares nothing else.
+        """
 
     def connect(self, plan: Plan, record: Record) -> Connection:
         """Declares the cluster, if the stack makes it."""

@@ -46,7 +46,7 @@ def connect(plan: Plan, record: Record) -> Connection:
     return Connection(cluster.access, declared, outputs)
 
 
-async def judged(plan: Plan) -> tuple[Plan, Record]:
+async def judged(plan: Plan, *, is_whole: bool) -> tuple[Plan, Record]:
     if not shutil.which("kubelogin"):
         message = "an AKS stack needs kubelogin on PATH"
         raise Refused(error("missing-dependency", "cluster.login", message, "run `az aks install-cli`"))
@@ -59,8 +59,12 @@ async def judged(plan: Plan) -> tuple[Plan, Record]:
             message = "whoever runs the first `up` gets the role anyway, and Azure refuses to grant it twice"
             findings.append(error("conflicting-settings", "cluster.deployers", message, f"remove {own}"))
     if deployed and deployed.cluster == record.cluster:
+        from ...live.residents import beside_residents
+
         try:
-            attempt = guards.last_attempt(_survey(plan.context))
+            found = _survey(plan.context)
+            attempt = guards.last_attempt(found)
+            plan = beside_residents(plan, found, filter(None, (deployed, attempt)), is_whole=is_whole)
         except Refused as refusal:
             # An update that stopped before the deployer got its role must be able to go on.
             findings = [replace(finding, severity="warning") for finding in refusal.findings]

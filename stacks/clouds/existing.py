@@ -20,16 +20,18 @@ def connect(plan: Plan, record: Record) -> Connection:
     )
 
 
-async def judged(plan: Plan) -> tuple[Plan, Record]:
+async def judged(plan: Plan, *, is_whole: bool) -> tuple[Plan, Record]:
     success, (_, found) = await asyncio.gather(
         guards.last_success(), asyncio.to_thread(survey_of, plan.context)
     )
     from ...live.marks import remarked
     from ...live.owners import lost_marks, ownership_findings
+    from ...live.residents import beside_residents
     from ...live.survey import survey_findings
 
     record, attempt = record_of(plan, found.uid), guards.last_attempt(found)
     own = [earlier for earlier in (success, attempt) if earlier and earlier.cluster_uid == found.uid]
+    plan = beside_residents(plan, found, own, is_whole=is_whole)
     findings = [
         *survey_findings(plan, found),
         *ownership_findings(plan, found, stack_name(), own),

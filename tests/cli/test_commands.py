@@ -10,10 +10,11 @@ import yaml
 from typer.testing import CliRunner
 
 from hardpoint.cli.app import app
+from hardpoint.kube.objects import controller, manifest
 from support import HARDPOINT, ROOT, shared
 from support.stacks import APP, config, manifests, own_pod, pool, write_stack
 
-FIELD = ["safety", "upstream"]
+FIELD = ["real", "safety", "upstream"]
 
 
 @pytest.fixture(autouse=True)
@@ -41,10 +42,23 @@ def test_the_sample_cases():
     assert done.returncode == 0, done.stdout + done.stderr
 
 
+def test_the_sample_applications():
+    command = [sys.executable, shared("apps", "run-apps")]
+    done = subprocess.run(command, env=os.environ | {"HARDPOINT": HARDPOINT}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
 def test_plan_as_json():
     report = hardpoint("plan", "--json")
     assert report["placements"] == [
-        {"subject": "workloads.web", "pod": "web", "replicas": 1, "pools": ["cpu"], "fits": "now"}
+        {
+            "subject": "workloads.web",
+            "pod": "web",
+            "replicas": 1,
+            "pools": ["cpu"],
+            "fits": "now",
+            "proved": True,
+        }
     ]
     assert (report["pools"][1]["taints"], report["pools"][1]["allocatable"]) == (
         ["a=b:NoSchedule"],
@@ -113,8 +127,8 @@ def test_check_reads_every_shape_of_input_and_every_kind_that_makes_pods(tmp_pat
         for kind in ("Pod", "Deployment", "StatefulSet", "ReplicaSet", "DaemonSet")
     ]
     kinds += [
-        own_pod("rc", "ReplicationController") | {"apiVersion": "v1"},
-        own_pod("job", "Job") | {"apiVersion": "batch/v1"},
+        manifest("v1", "ReplicationController", "rc", spec={"template": kinds[1]["spec"]["template"]}),
+        controller("Job", "job", "default", kinds[0]["spec"]),
     ]
     kinds += [
         kinds[-1]
@@ -219,7 +233,7 @@ def test_a_checked_object_takes_its_twins_place(tmp_path):
     write_stack(tmp_path / "Pulumi.dev.yaml", config(workloads={"web": APP | big}))
     for name, status in {"web": 0, "other": 1}.items():
         deployment = own_pod(
-            name, "Deployment", containers=[{"image": "a", "resources": {"limits": {"cpu": 16}}}]
+            name, "Deployment", containers=[{"name": "a", "image": "a", "resources": {"limits": {"cpu": 16}}}]
         )
         hardpoint("check", "-", stdin=json.dumps(deployment), status=status)
 

@@ -4,6 +4,7 @@ from hardpoint.kube.taints import PodToleration, Taint
 from hardpoint.placement import pods, requests, selectors
 from hardpoint.sandbox.cluster import Sandbox
 from support import differential
+from support.faults import without
 
 
 @pytest.fixture(scope="module")
@@ -16,18 +17,6 @@ def trials(tmp_path_factory):
 def test_the_proof_agrees_with_the_scheduler(trials):
     assert [(pair, bound) for pair, bound in trials if pair.proved() != bound] == []
     assert 0.25 < sum(bound for _, bound in trials) / len(trials) < 0.75
-
-
-def without(*keys):
-    """Breaks a rule by hiding from the proof the part of a pod spec that it reads."""
-
-    def hidden(tree):
-        if isinstance(tree, dict):
-            return {key: hidden(value) for key, value in tree.items() if key not in keys}
-        return [hidden(item) for item in tree] if isinstance(tree, list) else tree
-
-    read = pods.read_pod_spec
-    return pods, "read_pod_spec", lambda spec: read(hidden(spec))
 
 
 def inverted(operator):

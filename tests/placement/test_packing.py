@@ -1,13 +1,15 @@
-from collections import Counter
+from collections import Counter, defaultdict
 
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from hardpoint.kube.objects import controller
 from hardpoint.placement.filters import Fleet
-from hardpoint.placement.nodes import NodeGroup
+from hardpoint.placement.layout import Snapshot
+from hardpoint.placement.nodes import NodeGroup, told_apart
 from hardpoint.placement.packing import pack
 from hardpoint.placement.pods import pod_of
+from hardpoint.placement.topology import Topology
 
 # (present nodes, more nodes, cpu, memory, pods)
 GROUPS = st.lists(
@@ -63,8 +65,9 @@ def problem(groups, specs):
                 controller("Deployment", str(n), "default", spec, {"n": str(n)}, replicas=replicas),
             )
         )
-    fleet = Fleet(nodes, pods)
-    return {pod: fleet.reach(pod) for pod in pods if fleet.reach(pod)}, fleet.free
+    fleet = Fleet(told_apart(nodes, pods), pods)
+    reach = {pod: fleet.reach(pod) for pod in pods if fleet.reach(pod)}
+    return Snapshot(fleet, Topology(fleet, reach, (), surveyed=False), (), likely=False), reach
 
 
 def is_legal(groups, specs, group, residents):
@@ -106,8 +109,8 @@ TIGHT = [(2, 0, 10, 10, 5)], [(2, 4, 0, None, 0, None), (2, 3, 0, None, 0, None)
 @given(GROUPS, PODS)
 @example(*TIGHT)
 def test_a_packing_is_valid_and_exists_exactly_when_brute_force_finds_one(groups, specs):
-    reach, free = problem(groups, specs)
-    packing = pack(reach, free)
+    snapshot, reach = problem(groups, specs)
+    packing = pack(snapshot, reach)
     queue = [int(pod.name) for pod in reach for _ in range(pod.replicas)]
 
     def solvable(grow):
@@ -121,17 +124,15 @@ def test_a_packing_is_valid_and_exists_exactly_when_brute_force_finds_one(groups
     assert not packing.undecided
     assert packing.fits == solvable(grow=True)
     if packing.fits:
-        placed, nodes = Counter(), Counter()
-        for run in packing.layout:
-            residents = [int(pod.name) for pod, each in run.pods.items() for _ in range(each)]
-            assert is_legal(groups, specs, int(run.group.pool), residents)
-            placed.update(residents * run.nodes)
-            nodes[run.group] += run.nodes
-        assert placed == Counter(queue)
-        assert all(count <= group.most for group, count in nodes.items())
-        assert any(run.added and run.pods for run in packing.layout) != solvable(grow=False)
+        nodes = defaultdict(list)
+        for move in (move for move in packing.layout.moves if move.pod):
+            nodes[move.node].append(int(move.pod.name))
+        assert all(is_legal(groups, specs, int(node.group.pool), own) for node, own in nodes.items())
+        assert Counter(n for own in nodes.values() for n in own) == Counter(queue)
+        assert all(node.index < node.group.most for node in nodes)
+        assert any(node.is_added for node in nodes) != solvable(grow=False)
 
 
 def test_a_large_tight_case_is_left_undecided_not_refused():
-    packing = pack(*problem([(100, 0, 10, 10, 5)], [(100, 4, 0, None, 0, None), (200, 3, 0, None, 0, None)]))
+    packing = pack(*problem([(400, 0, 10, 10, 5)], [(400, 4, 0, None, 0, None), (800, 3, 0, None, 0, None)]))
     assert packing.undecided and not packing.shortfalls

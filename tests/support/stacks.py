@@ -77,8 +77,9 @@ def own_pod(name="own", kind="Pod", **spec):
     spec = {"containers": [{"name": "main", "image": "docker.io/library/busybox:1"}], **spec}
     if kind == "Pod":
         return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name}, "spec": spec}
-    template = {"metadata": {"labels": {"app": name}}, "spec": spec}
-    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": {"template": template}}
+    labels = {"app": name}
+    body = {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": spec}}
+    return {"apiVersion": "apps/v1", "kind": kind, "metadata": {"name": name}, "spec": body}
 
 
 def manifests(*objects, **keys):

@@ -74,7 +74,7 @@ def _simulated_objects(store: Json, peers: Peers) -> list[Json]:
 _STORE = CustomKind(
     operator.STORE,
     operator.store_objects,
-    pod_specs=None,
+    pod_specs=lambda _: None,
     tolerates="the Feast operator's pods cannot tolerate",
     keep_off="name a pool",
 )

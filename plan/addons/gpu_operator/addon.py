@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from ....kube.objects import Json, dig, digest, merged
+from ....kube.objects import Json, dig, digest, manifest, merged
 from ....placement.selectors import AT_RUN_TIME
 from ....spec.findings import warning
 from ....spec.variants import CONTAINER, PASSTHROUGH
@@ -20,6 +20,7 @@ from ..gpus import by_sriov, gpu_pools, kubevirt_creates_mdevs, manages_mdevs, o
 from ..installs import install_findings, release
 from ..labels import GPU_CLIQUE, GPU_PRESENT, MIG_CONFIG, PCI_PRESENT
 from . import operator, pins
+from .features import feature_hint, guesses_for
 from .pools import with_variants
 from .rules import gpu_findings, sharing_faults, unused_gpu_settings
 from .sandbox import SIMULATION
@@ -84,9 +85,16 @@ def _bundle(context: PlanContext, _: Sequence[Json]) -> Bundle:
         Owner(OwnerKind.ADDON, _KEY),
         resources,
         list(operator.chart_objects(tagged)),
-        chains,
+        chains=chains,
+        provides=_runtime_classes(values),
         findings=findings,
     )
+
+
+def _runtime_classes(values: Json) -> list[Json]:
+    names = [dig(values, "operator", "runtimeClass", default="nvidia")]
+    names += ("nvidia-cdi", "nvidia-legacy") if dig(values, "cdi", "enabled", default=True) else ()
+    return [manifest("node.k8s.io/v1", "RuntimeClass", name) for name in names]
 
 
 def _steps(pool: ResolvedPool, values: Json) -> list[Step]:
@@ -98,7 +106,13 @@ def _steps(pool: ResolvedPool, values: Json) -> list[Step]:
     features |= {GPU_CLIQUE: AT_RUN_TIME} if pool.hardware.nvlink else {}
     features |= with_mps
     discovery = operator.NFD_WORKER if dig(values, "nfd", "enabled", default=True) else ""
-    return [Step(discovery, found), *(Step(o.daemon, features if o.key == "gfd" else {}) for o in operands)]
+    return [
+        Step(discovery, found),
+        *(
+            Step(o.daemon, features, guesses_for(pool)) if o.key == "gfd" else Step(o.daemon)
+            for o in operands
+        ),
+    ]
 
 
 def _chain(context: PlanContext, pool: ResolvedPool, values: Json) -> Chain:
@@ -187,7 +201,7 @@ ADDON = Addon(
     prepare=with_variants,
     takes_over=[MIG_CONFIG],
     findings=unused_gpu_settings,
-    hint=_hint,
+    hint=lambda pool, key: feature_hint(pool, key) or _hint(pool, key),
     smoke_test=_smoke_test,
     kinds={("nvidia.com", "ClusterPolicy"): CustomKind({"spec!": operator.VALUES}, operator.policy_objects)},
     platforms=pins.platforms,

@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from ....hardware.gpus import Gpu
 from ....kube.names import did_you_mean
-from ....kube.objects import Json, dig
+from ....kube.objects import Json, containers_of, dig
 from ....kube.quantity import UNIT
+from ....placement.requests import requests_of
 from ....spec.findings import Finding, error, listed, unchecked, warning
 from ....spec.variants import CONTAINER, PASSTHROUGH, VARIANTS, VGPU
 from ...model.context import PlanContext
@@ -248,9 +249,10 @@ def sharing_faults(context: PlanContext, eligible: EligiblePools) -> Iterator[Fi
     """The scheduler binds such a pod, and then the device plugin turns it away."""
     # It is each container's request that the plugin judges.
     most = {
-        name: n
-        for name, n in eligible.pod.largest_requests.items()
-        if name.startswith("nvidia.com/") and n > UNIT
+        name
+        for container in containers_of(eligible.pod.spec)
+        for name, amount in requests_of(container).items()
+        if name.startswith("nvidia.com/") and amount > UNIT
     }
     values = chart_values(context) if most and operator_settings(context).values else {}
     for pool in (context.pools[name] for name in eligible.pools if values):

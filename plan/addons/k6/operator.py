@@ -98,8 +98,10 @@ def zone_jobs(zone: Json, peers: Peers) -> list[Json]:
 
 _RUN: Shape = {"parallelism!": int, "initializer": _BLOCK, "runner": _BLOCK, "starter": _BLOCK}
 KINDS = {
-    ("k6.io", "PrivateLoadZone"): CustomKind({"spec!": {"resources!": RESOURCES}}, zone_jobs, pod_specs=None),
-    ("k6.io", "TestRun"): CustomKind({"spec!": _RUN}, run_jobs, pod_specs=None),
+    ("k6.io", "PrivateLoadZone"): CustomKind(
+        {"spec!": {"resources!": RESOURCES}}, zone_jobs, pod_specs=lambda _: None
+    ),
+    ("k6.io", "TestRun"): CustomKind({"spec!": _RUN}, run_jobs, pod_specs=lambda _: None),
 }
 
 

@@ -17,7 +17,7 @@ from ...workloads.namespaces import pull_secret
 from ..gpus import by_sriov
 from ..installs import install_findings, manifest_resources, until_fetched
 from ..pods import modelled_pod, requests
-from . import host_devices, operator, pins
+from . import host_devices, launchers, operator, pins
 from .host_devices import GATE, settings_of
 from .sandbox import SIMULATION
 from .vms import inspect_vm, review_vm, smoke_vm, vm_workload
@@ -194,7 +194,7 @@ ADDON = Addon(
     smoke_test=smoke_vm,
     vm_gpu=_vm_gpu,
     workloads={"vm": WorkloadKind(vm_workload)},
-    kinds=operator.KINDS,
+    kinds={("kubevirt.io", "KubeVirt"): operator.KIND, **launchers.KINDS},
     plumbing=["kubevirt.io"],
     platforms=pins.platforms,
     inspect=inspect_vm,

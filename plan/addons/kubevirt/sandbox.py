@@ -11,6 +11,7 @@ from ...model.simulation import Advertised, SimulatedNode, SimulatedOperator, Si
 from ...model.waits import Reader
 from ..labels import KVM, VGPU_CONFIG
 from . import operator
+from .launchers import launchers
 
 
 def _advertise(node: SimulatedNode, peers: Peers, _: Reader) -> Advertised:
@@ -63,7 +64,7 @@ SIMULATION = Simulation(
             "VirtualMachine",
             "virtualmachines",
             "virt-controller-",
-            operator.launchers,
+            launchers,
             lambda obj, ready: {"ready": ready, "conditions": conditions(obj, Ready=ready)},
         ),
     ],

@@ -14,8 +14,9 @@ from ...model.pool import ResolvedPool
 from ...workloads.built_in import workload_bundle
 from ...workloads.pod_specs import placement, pool_named
 from ..labels import KVM
-from . import host_devices, operator, pins
+from . import host_devices, pins
 from .host_devices import GATE, settings_of, vm_device
+from .launchers import VM_KINDS, devices_of, instance_of, member_of
 
 _PATH = "addons.kubevirt"
 
@@ -118,21 +119,14 @@ def vm_workload(context: PlanContext, name: str, spec: Vm) -> Bundle:
 
 
 def inspect_vm(vm: Json, path: str) -> Iterator[Finding]:
-    if vm["kind"] in ("VirtualMachine", "VirtualMachineInstance"):
-        instance = operator.instance_of(vm)
+    if group_kind(vm) in VM_KINDS:
+        instance = instance_of(member_of(vm))
         sized_by = {
-            "an instancetype": vm["spec"].get("instancetype"),
-            "huge pages": dig(instance, "domain", "memory", "hugepages"),
             "resource claims": instance.get("resourceClaims"),
             "a Multus network, and so perhaps a device": any(
                 "multus" in network for network in instance.get("networks", ())
             ),
         }
-        if operator.is_halted(vm):
-            message = f"the VM {name_of(vm)} is halted, so it is not proved that it could start"
-            yield unchecked(
-                "not-known-offline", path, message, "set runStrategy: Manual to have room kept for it"
-            )
         for what in (what for what, used in sized_by.items() if used):
             message = f"the VM {name_of(vm)} uses {what}, which the proof does not model"
             yield unchecked(
@@ -142,11 +136,10 @@ def inspect_vm(vm: Json, path: str) -> Iterator[Finding]:
 
 def review_vm(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
     vm, path = eligible.planned.written, eligible.planned.subject
-    if group_kind(vm) not in (("kubevirt.io", "VirtualMachine"), ("kubevirt.io", "VirtualMachineInstance")):
+    if group_kind(vm) not in VM_KINDS:
         return
-    for device in sorted(
-        {name for name in operator.host_devices(vm) if not host_devices.permits(context, name)}
-    ):
+    vm = member_of(vm)
+    for device in sorted({name for name in devices_of(vm) if not host_devices.permits(context, name)}):
         message = (
             f"{eligible.pod.name} would never be made: {device} is not in KubeVirt's permittedHostDevices"
         )
@@ -157,7 +150,7 @@ def review_vm(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding
             f"list it under {_PATH}.permittedHostDevices, or remove replaceDefaults",
         )
     gated = host_devices.serves_vms(context) or GATE in settings_of(context).feature_gates
-    if dig(operator.instance_of(vm), "domain", "devices", "hostDevices") and not gated:
+    if dig(instance_of(vm), "domain", "devices", "hostDevices") and not gated:
         yield error(
             "device-not-permitted",
             path,

@@ -62,6 +62,7 @@ def _bundle(context: PlanContext, _: Sequence[Json]) -> Bundle:
         ],
         list(operator.chart_objects(values, settings.version or pins.CHART.version)),
         [Chain(pool.name, [Step(operator.PLUGIN)], {operator.CHANNEL: 1}) for pool in pools],
+        provides=operator.device_classes(values),
         findings=[
             *install_findings(context, "mnnvl", settings, pins.CHART),
             *_faults(context, pools, values),
@@ -148,7 +149,7 @@ ADDON = Addon(
     hint=_hint,
     smoke_test=_smoke_test,
     enrol=join_domain,
-    kinds={_DOMAIN_KIND: CustomKind(operator.DOMAIN_SHAPE, operator.domain_objects)},
+    kinds={_DOMAIN_KIND: CustomKind(operator.DOMAIN_SHAPE, operator.claim_templates)},
     platforms=pins.platforms,
     review=_review,
     slices={operator.DRIVER: operator.CHANNEL},

@@ -70,7 +70,10 @@ def claim_templates(domain: Json, _: Peers) -> list[Json]:
     return [manifest(_DRA, "ResourceClaimTemplate", name, namespace_of(domain), spec=spec)] if name else []
 
 
-def domain_objects(domain: Json, peers: Peers) -> list[Json]:
-    """The driver's class names no extended resource. This one does, so that the proof counts its devices."""
-    counted = manifest(_DRA, "DeviceClass", CHANNEL_CLASS, spec={"extendedResourceName": CHANNEL})
-    return [*claim_templates(domain, peers), counted]
+def device_classes(values: Json) -> list[Json]:
+    """The channel's names no extended resource upstream. Here it does, so that the proof counts channels."""
+    gpus = ("gpu.nvidia.com", "mig.nvidia.com") if dig(values, "resources", "gpus", "enabled") else ()
+    return [
+        manifest(_DRA, "DeviceClass", CHANNEL_CLASS, spec={"extendedResourceName": CHANNEL}),
+        *(manifest(_DRA, "DeviceClass", name) for name in gpus),
+    ]

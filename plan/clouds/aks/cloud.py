@@ -3,7 +3,9 @@
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
+from ....kube.names import ZONE
 from ....kube.objects import Json
+from ....kube.quantity import EPHEMERAL, GI
 from ....spec.cluster import AksCluster
 from ....spec.findings import Finding
 from ....spec.reader import StackFile
@@ -16,11 +18,13 @@ from ...model.pool import ResolvedPool
 from ..azure import AzureNodes
 from .cluster import azure_bundles, fixed_settings
 from .nodes import AGENT_POOL_LABEL, KATA, OVERLAY_MAX_PODS, node_labels, os_release
+from .own_pods import ON_EACH_NODE, PER_CLUSTER
 from .pools import azure_name, fixed_fields, inline_pool
 from .properties import kept_by_azure
 from .quota import quota_family
 from .rules import aks_findings, waking_findings
 from .sdk import sdk_findings
+from .storage import DISK_ZONE, ephemeral_storage, storage_classes
 
 _STACK_KEYS = {
     "osSKU": "osSku",
@@ -46,6 +50,7 @@ class Aks(AzureNodes):
     # Source: NVIDIA/gpu-operator#2646.
     toolkit_env: ClassVar = {"RUNTIME_CONFIG_SOURCE": "file"}
     key_names = _STACK_KEYS
+    zone_keys = (ZONE, DISK_ZONE)
     scale_from_zero = "Hardpoint sets the autoscaler's tags, but AKS does not document them"
     replacement = "to go ahead, follow the runbook, which starts with protect: false"
 
@@ -60,6 +65,18 @@ class Aks(AzureNodes):
 
     def read(self, source: StackFile) -> Iterable[Finding]:
         return sdk_findings(source.stack, self.settings)
+
+    def limits(self, pool: ResolvedPool) -> dict[str, int]:
+        stated = pool.spec.os_disk_size_gb
+        return super().limits(pool) | ({EPHEMERAL: stated * GI} if stated else {})
+
+    def likely(self, pool: ResolvedPool) -> dict[str, int]:
+        room = pool.nodes().allocatable
+        left = {resource: max(room[resource] - taken, 0) for resource, taken in ON_EACH_NODE.items()}
+        return left | {EPHEMERAL: ephemeral_storage(pool)}
+
+    def own_pods(self) -> Iterable[Json]:
+        return [PER_CLUSTER]
 
     def node_labels(self, pool: ResolvedPool) -> dict[str, str]:
         return node_labels(pool, self.settings.location)
@@ -76,7 +93,7 @@ class Aks(AzureNodes):
         }
 
     def objects(self, context: PlanContext) -> Iterable[Json]:
-        return [KATA]
+        return [KATA, *storage_classes(context)]
 
     def bundles(self, context: PlanContext, inventory: PoolInventory) -> Iterable[Bundle]:
         return azure_bundles(context, {name: nodes.allocatable for name, nodes in inventory.nodes.items()})

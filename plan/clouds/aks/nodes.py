@@ -8,6 +8,7 @@ from ....kube.objects import manifest
 from ....kube.quantity import UNIT
 from ....placement.selectors import AT_RUN_TIME
 from ...model.pool import ResolvedPool
+from .storage import DISK_ZONE
 
 OVERLAY_MAX_PODS = 250
 DOMAIN = "kubernetes.azure.com"
@@ -17,6 +18,7 @@ KATA = manifest(
     "node.k8s.io/v1",
     "RuntimeClass",
     "kata-vm-isolation",
+    handler="kata",
     overhead={"podFixed": {"memory": "600Mi"}},
     scheduling={"nodeSelector": {f"{DOMAIN}/kata-vm-isolation": "true"}},
 )
@@ -52,4 +54,5 @@ def node_labels(pool: ResolvedPool, location: str) -> dict[str, str]:
     unprefixed: dict[str, str] = {
         key: known[key] for key in ("agentpool", "accelerator", "storageprofile") if key in known
     }
+    unprefixed |= {} if pool.spec.zones else {DISK_ZONE: ""}
     return {REGION: location, **{f"{DOMAIN}/{key}": value for key, value in known.items()}, **unprefixed}

@@ -3,7 +3,7 @@ import pytest
 from hardpoint.hardware.gpus import gpus
 from hardpoint.kube.objects import dig
 from hardpoint.kube.quantity import MI
-from hardpoint.plan.addons.kubevirt.operator import launcher
+from hardpoint.plan.addons.kubevirt.launchers import launcher
 from hardpoint.spec.variants import VARIANTS
 from support.stacks import (
     A10,

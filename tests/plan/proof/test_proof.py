@@ -28,6 +28,7 @@ from support.stacks import (
 )
 
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+BY_RACK = {"topologyKey": "rack", "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}
 TAINTED = {"cpu": pool(), "batch": pool(labels={"team": "data"}, taints=["dedicated=batch:NoSchedule"])}
 
 
@@ -92,29 +93,44 @@ def test_refusals(workload, code, says):
 
 
 @pytest.mark.parametrize(
-    ("spec", "what"),
+    ("spec", "code", "what"),
     [
-        ({"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]}, "persistent volumes"),
-        ({"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "rack"}]}}}, "pod affinity"),
-        ({"affinity": {"podAntiAffinity": {REQUIRED: [{"topologyKey": "rack"}]}}}, "anti-affinity"),
+        ({"schedulerName": "volcano"}, "not-modelled", "volcano"),
+        ({"schedulingGates": [{"name": "queue"}]}, "not-modelled", "gates"),
+        ({"containers": needing(**{"ephemeral-storage": "1Gi"})}, "not-known-offline", "ephemeral-storage"),
+        ({"nodeSelector": {"kubernetes.io/hostname": "some-node"}}, "not-known-offline", "hostname"),
         (
-            {"topologySpreadConstraints": [{"topologyKey": "rack", "whenUnsatisfiable": "DoNotSchedule"}]},
-            "spread",
+            {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "c"}}]},
+            "missing-object",
+            "Claim c",
         ),
-        ({"schedulerName": "volcano"}, "volcano"),
-        ({"runtimeClassName": "gvisor"}, "gvisor"),
-        ({"resourceClaims": [{"name": "a", "resourceClaimName": "b"}]}, "resource claims"),
-        ({"containers": needing(**{"ephemeral-storage": "1Gi"})}, "ephemeral-storage"),
-        ({"nodeSelector": {"kubernetes.io/hostname": "some-node"}}, "hostname"),
+        (
+            {"affinity": {"podAffinity": {REQUIRED: [{"topologyKey": "rack"}]}}},
+            "missing-object",
+            "pod affinity",
+        ),
+        ({"topologySpreadConstraints": [BY_RACK]}, "missing-object", "the label rack"),
+        ({"runtimeClassName": "gvisor"}, "missing-object", "gvisor"),
+        ({"resourceClaims": [{"name": "a", "resourceClaimName": "b"}]}, "missing-object", "ResourceClaim b"),
     ],
 )
-def test_what_is_not_modelled_is_never_passed_in_silence(spec, what):
-    assert what in said(config(workloads={"w": manifests(own_pod(**spec))}), "unchecked", "not-modelled")
+def test_what_is_not_settled_is_said_and_its_pod_is_not_proved(spec, code, what):
+    plan = passing(config(workloads={"w": manifests(own_pod(**spec))}))
+    assert any(finding.code == code and what in finding.message for finding in plan.findings)
+    assert not plan.placements[0].proved
+
+
+def test_a_listed_nodes_name_cannot_be_that_of_another_pools_node():
+    pools = {"listed": pool(nodes=["a"]), "counted": pool()}
+    plan = passing(
+        config(pools, workloads={"w": manifests(own_pod(nodeSelector={"kubernetes.io/hostname": "a"}))})
+    )
+    assert (plan.placements[0].pools, plan.placements[0].proved) == (("listed",), True)
 
 
 def test_an_unknown_kind_with_a_pod_spec_is_unchecked():
-    rollout = own_pod(kind="Rollout") | {"apiVersion": "argoproj.io/v1alpha1"}
-    assert "Rollout own" in said(config(workloads={"w": manifests(rollout)}), "unchecked", "unknown-kind")
+    cache = own_pod(kind="Cache") | {"apiVersion": "example.com/v1"}
+    assert "Cache own" in said(config(workloads={"w": manifests(cache)}), "unchecked", "unknown-kind")
 
 
 def test_an_init_containers_image_must_suit_every_pool_too():
@@ -157,7 +173,8 @@ def test_daemon_sets_take_their_share_of_every_node():
 
 
 def test_host_ports_need_a_node_each():
-    server = own_pod("server", "Deployment", containers=[{"image": "busybox", "ports": [{"hostPort": 443}]}])
+    main = {"name": "main", "image": "busybox", "ports": [{"containerPort": 443, "hostPort": 443}]}
+    server = own_pod("server", "Deployment", containers=[main])
     server["spec"]["replicas"] = 3
     assert "3 pods need a node each" in said(
         config(workloads={"w": manifests(server)}), "error", "no-capacity"

@@ -1,6 +1,6 @@
 import pytest
 
-from hardpoint.plan.addons.kubevirt import operator as kubevirt
+from hardpoint.plan.addons.kubevirt import launchers
 from hardpoint.spec import Refused
 from hardpoint.spec.manifests import read_manifests
 from support.data import DESK
@@ -34,7 +34,7 @@ def test_our_own_fault_is_not_blamed_on_the_input(monkeypatch, fault):
     def broken(*_):
         raise fault("ours")
 
-    monkeypatch.setattr(kubevirt, "host_devices", broken)
+    monkeypatch.setattr(launchers, "_memory", broken)
     with pytest.raises(fault, match="ours"):
         planned(config({"a": pool(vms=True)}, workloads={"w": manifests(DESK)}))
 

@@ -1,0 +1,102 @@
+"""The plan once more, beside the pods and objects that the cluster has already."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from ..kube.objects import Json, dig, filled, labels_of, name_of, namespace_of
+from ..kube.quantity import MI, exact, is_bytes
+from ..placement.requests import effective_requests, plus
+from ..plan.changes.record import Record
+from ..plan.model.bundle import OwnerKind, identity
+from ..plan.model.resolved import LiveCluster
+from ..plan.planner import plan_of
+from ..plan.result import Plan
+from ..plan.workloads.namespaces import BUILT_IN_NAMESPACES
+from ..spec.findings import unchecked
+from .survey import Survey, members
+
+
+def beside_residents(plan: Plan, found: Survey, earlier: Iterable[Record], *, is_whole: bool) -> Plan:
+    """What `earlier` deployments made is the stack's own too: this one keeps it, or deletes it."""
+    if found.pods is None:
+        message = (
+            "the cluster's pods, or the objects that they name, may not be listed, so they are not counted"
+        )
+        fix = "let whoever previews list them in all namespaces"
+        return plan.with_findings([unchecked("not-known-offline", "cluster", message, fix)])
+    former = {
+        name for record in earlier for workload in record.workloads.values() for name in workload.objects
+    }
+    leaving = former - {identity(obj) for bundle in plan.bundles for obj in bundle.objects()}
+    context = plan.context
+    nodes = {
+        name: [
+            node
+            for node in members(pool, found.nodes)
+            if pool.spec.nodes or context.cloud.selector(context, pool).items() <= labels_of(node).items()
+        ]
+        for name, pool in context.pools.items()
+    }
+    objects = [obj for obj in found.objects if identity(obj) not in leaving]
+    live = LiveCluster(nodes, others_pods(found.pods, plan, former), objects, is_whole)
+    return plan_of(replace(context, resolved=replace(context.resolved, live=live)))
+
+
+def others_pods(pods: Iterable[Json], plan: Plan | None, former: Iterable[str] = ()) -> list[Json]:
+    """Those that hold a place on a node. Jobs' pods will make way, and are left out."""
+    bundles = plan.bundles if plan else ()
+    ours = {*former, *(identity(obj) for bundle in bundles for obj in bundle.objects())}
+    operators = {
+        namespace_of(obj) for b in bundles if b.owner.kind is OwnerKind.ADDON for obj in b.objects()
+    } - BUILT_IN_NAMESPACES
+    # An operator's pods carry their object's name, in a way of its own.
+    made = [p.planned.written for p in plan.proof.eligible if p.planned.made] if plan else []
+    stems: dict[str, set[str]] = defaultdict(set)
+    for obj in made:
+        stems[namespace_of(obj)].add(name_of(obj))
+
+    def is_ours(pod: Json) -> bool:
+        namespace = namespace_of(pod)
+        named = any(f"-{stem}-" in f"-{name_of(pod)}-" for stem in stems[namespace])
+        return namespace in operators or named or not ours.isdisjoint(_identities(pod))
+
+    return [pod for pod in pods if _holds_a_place(pod) and not is_ours(pod)]
+
+
+def _holds_a_place(pod: Json) -> bool:
+    has_ended = (
+        dig(pod, "status", "phase") in ("Succeeded", "Failed") or "deletionTimestamp" in pod["metadata"]
+    )
+    is_job = any(owner["kind"] == "Job" for owner in pod["metadata"].get("ownerReferences", ()))
+    return bool(dig(pod, "spec", "nodeName")) and not has_ended and not is_job
+
+
+def _identities(pod: Json) -> Iterator[str]:
+    """Of the pod, and of what may have made it."""
+    yield identity(pod)
+    for owner in pod["metadata"].get("ownerReferences", ()):
+        yield f"{owner['kind'].lower()}/{namespace_of(pod)}/{owner['name']}"
+        if owner["kind"] == "ReplicaSet":
+            yield f"deployment/{namespace_of(pod)}/{owner['name'].rpartition('-')[0]}"
+
+
+def load_of(pods: Iterable[Json]) -> dict[str, Json]:
+    """By node, as a pool's `load` has it."""
+    by_node = defaultdict(list)
+    for pod in pods:
+        by_node[pod["spec"]["nodeName"]].append(effective_requests(pod["spec"]))
+    return {
+        node: filled(
+            pods=len(requests),
+            requests={
+                name: _rounded(name, n) for name, n in sorted(plus(*requests).items()) if name != "pods"
+            },
+        )
+        for node, requests in by_node.items()
+    }
+
+
+def _rounded(resource: str, amount: int) -> str:
+    return exact(resource, math.ceil(amount / MI) * MI if is_bytes(resource) else amount)

@@ -1,0 +1,49 @@
+"""What a cluster has beside nodes and pods."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import NamedTuple
+
+from ..kube.objects import CLUSTER_SCOPED, Json, group_kind, merged, name_of, namespace_of
+
+_GROUPS = ("", "node.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io")
+
+
+class Driver(NamedTuple):
+    """A CSI driver, whose volumes are either disks that attach to one node, or shares."""
+
+    attaches: bool
+    regional: str = ""
+    """What a class's parameters say if its disks are not tied to a zone."""
+
+    def is_zonal(self, storage_class: Json) -> bool:
+        parameters = str(storage_class.get("parameters")).lower()
+        return self.attaches and not (self.regional and self.regional in parameters)
+
+
+@dataclass(frozen=True)
+class Surroundings:
+    objects: Iterable[Json] = ()
+    """Of two with one name, the later is laid over the earlier."""
+    minor: int = 35
+    """The version of Kubernetes."""
+    tolerate_devices: bool = False
+    """Admission lets a pod tolerate the taints that are named after its devices."""
+    surveyed: bool = False
+    """The cluster itself was asked, so there are no other objects."""
+    drivers: Mapping[str, Driver] = field(default_factory=dict)
+
+    def all(self, kind: str, namespace: str | None = None) -> Mapping[str, Json]:
+        """By name."""
+        return self._index.get((kind, namespace), {})
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, str | None], dict[str, Json]]:
+        index: dict[tuple[str, str | None], dict[str, Json]] = {}
+        for obj in self.objects:
+            if group_kind(obj)[0] in _GROUPS:
+                scope = None if obj["kind"] in CLUSTER_SCOPED else namespace_of(obj)
+                named = index.setdefault((obj["kind"], scope), {})
+                named[name_of(obj)] = merged(named.get(name_of(obj), {}), obj)
+        return index

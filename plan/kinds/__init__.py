@@ -1,0 +1,1 @@
+"""Other operators' kinds, from descriptions of where they keep their pods."""

@@ -1,0 +1,79 @@
+"""The scheduler does not look at images, so a pod can land where its own cannot run."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from ...kube.images import BOTH, Image
+from ...kube.names import ARCH, OS
+from ...kube.objects import dig
+from ...spec.findings import Finding, error, listed, warning
+from ..model.bundle import OwnerKind
+from ..model.context import PlanContext
+from ..model.pods import EligiblePools
+
+_EVERYWHERE = ("docker.io/library/alpine", "docker.io/library/busybox")
+
+
+def platform_findings(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
+    yield from _architectures(context, eligible)
+    yield from _systems(context, eligible)
+
+
+def _systems(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
+    """A pod is taken to be for Linux, unless it says otherwise or can run nowhere but on Windows."""
+    pod, systems = eligible.pod, {name: context.pools[name].os for name in eligible.pools}
+    stated = dig(pod.spec, "os", "name")
+    own = stated or ("windows" if set(systems.values()) == {"windows"} else "linux")
+    if others := [name for name, system in systems.items() if system != own]:
+        message = (
+            f"{pod.name} can land on {listed(others)}, which runs {systems[others[0]]}, and is for {own}"
+        )
+        keep_off = context.kind_of(eligible.planned.written).keep_off or f"add nodeSelector: {{{OS}: {own}}}"
+        finding = error("wrong-os", eligible.planned.subject, message, f"{keep_off}, or taint that pool")
+        yield finding if len(others) == len(systems) else replace(finding, severity="warning")
+
+
+def _architectures(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
+    planned, pod = eligible.planned, eligible.pod
+    pools_by_arch: dict[str, list[str]] = {}
+    for name in eligible.pools:
+        pools_by_arch.setdefault(context.pools[name].hardware.arch, []).append(name)
+    for image in pod.images:
+        built_for = planned.bundle.platforms.get(image) or _platforms_of(context, image)
+        for arch, pools in pools_by_arch.items():
+            if built_for and arch not in built_for:
+                message = (
+                    f"{pod.name} can land on {listed(pools)}, which is {arch}, "
+                    f"and {image} is built only for {listed(built_for)}"
+                )
+                keep_off = (
+                    context.kind_of(planned.written).keep_off
+                    or f"add nodeSelector: {{{ARCH}: {built_for[0]}}}"
+                )
+                if planned.owner.kind is OwnerKind.ADDON:
+                    keep_off = f"a version of {planned.subject} that has one"
+                yield error(
+                    "wrong-architecture",
+                    planned.subject,
+                    message,
+                    f"use an image built for {arch} too, or {keep_off}",
+                )
+            elif not built_for and arch != "amd64":
+                message = (
+                    f"{pod.name} can land on {listed(pools)}, which is {arch}, "
+                    f"and the platforms of {image} are not known"
+                )
+                yield warning(
+                    "unknown-architecture",
+                    planned.subject,
+                    message,
+                    "list them under platforms; `docker manifest inspect` shows them",
+                )
+
+
+def _platforms_of(context: PlanContext, name: str) -> Sequence[str]:
+    """Those of an image that Hardpoint knows, or nothing."""
+    image = Image.parse(name.removeprefix(f"{context.mirror}/"))
+    if image.repository in _EVERYWHERE:
+        return BOTH
+    return next(filter(None, (addon.platforms(image) for addon in context.addons)), ())

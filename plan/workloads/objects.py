@@ -1,0 +1,87 @@
+"""Users' own objects, on their way into a plan."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from ...kube.objects import (
+    CLUSTER_SCOPED,
+    Json,
+    containers_of,
+    dig,
+    group_kind,
+    makes_pods,
+    name_of,
+    pod_template,
+    without_nulls,
+)
+from ...kube.openapi import open_api
+from ...kube.schema import Malformed
+from ...spec.findings import Finding, Refused
+from ...spec.manifests import Written, guarded
+from ..model.bundle import identity
+from ..model.context import PlanContext
+from ..model.kinds import require_shape
+
+_HOOK = "helm.sh/hook"
+_TEST_HOOKS = {"test", "test-success", "test-failure"}
+_MOST_FAULTS = 5
+
+
+def usable(
+    context: PlanContext, written: Iterable[Written], namespace: str | None, path: str | None
+) -> list[Written]:
+    """Copies, in `namespace` unless they name their own. Raises Refused, for all that are not valid.
+
+    Findings point at `path`, or else at each object.
+    """
+    entries = []
+    findings: list[Finding] = []
+    for entry in written:
+        try:
+            with guarded(entry, path or identity(entry.obj)):
+                if faults := list(islice(_faults(context, entry.obj), _MOST_FAULTS)):
+                    raise Malformed("\n".join(faults))
+        except Refused as refusal:
+            findings += refusal.findings
+            continue
+        obj = without_nulls(entry.obj)
+        if namespace and obj["kind"] not in CLUSTER_SCOPED and not obj["metadata"].get("namespace"):
+            obj["metadata"]["namespace"] = namespace
+        entries.append(entry._replace(obj=obj))
+    if findings:
+        raise Refused(*findings)
+    return entries
+
+
+def is_test_hook(obj: Json) -> bool:
+    """`helm template` prints these, but only `helm test` creates them."""
+    hooks = str(dig(obj, "metadata", "annotations", _HOOK, default="")).split(",")
+    return {hook.strip() for hook in hooks} <= _TEST_HOOKS
+
+
+def _faults(context: PlanContext, obj: Json) -> Iterator[str]:
+    if found := list(open_api(context.cloud.version).faults(obj)):
+        yield from found
+        return
+    require_shape(obj, context.kind_of(obj))
+    if makes_pods(obj):
+        yield from _pod_faults(obj, pod_template(obj)["spec"])
+
+
+def _pod_faults(obj: Json, spec: Json) -> Iterator[str]:
+    """What the API server checks beyond the schema, and people often get wrong."""
+    if group_kind(obj)[0] == "apps" and not obj["spec"].get("selector"):
+        yield "spec.selector is missing"
+    if group_kind(obj)[0] == "batch" and spec.get("restartPolicy") not in ("Never", "OnFailure"):
+        yield "a Job's pods need restartPolicy: Never or OnFailure"
+    volumes = {volume.get("name") for volume in spec.get("volumes", ())}
+    volumes |= set(map(name_of, obj["spec"].get("volumeClaimTemplates", ())))
+    for container in containers_of(spec):
+        if not container.get("name"):
+            yield "a container has no name"
+        for mount in container.get("volumeMounts", ()):
+            if mount.get("name") not in volumes:
+                yield (
+                    f"the container {container.get('name')} mounts {mount.get('name')}, "
+                    "and no volume has that name"
+                )

@@ -1,0 +1,72 @@
+"""The last line says "Every pod lands" only of pods that were all proved."""
+
+import json
+
+import pytest
+import yaml
+from typer.testing import CliRunner
+
+from hardpoint.cli.app import app
+from hardpoint.kube.objects import manifest, merged
+from support.stacks import APP, config, manifests, own_pod, pool, write_stack
+
+UNKNOWN_KIND = own_pod(kind="Cache") | {"apiVersion": "example.com/v1"}
+HOOK = merged(
+    own_pod("hook", nodeSelector={"no": "where"}), {"metadata": {"annotations": {"helm.sh/hook": "test"}}}
+)
+
+
+@pytest.fixture
+def run(tmp_path):
+    def run(keys, *arguments, stdin=None):
+        file = write_stack(tmp_path / "Pulumi.dev.yaml", keys)
+        return CliRunner().invoke(app, [*arguments, "-f", str(file)], input=stdin, catch_exceptions=False)
+
+    return run
+
+
+def stack(*objects, **keys):
+    own = {"own": manifests(*objects)} if objects else {}
+    return config({"cpu": pool(nodes=["a", "b"])}, workloads={"web": APP, **own}, **keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "verdict", "strictly"),
+    [
+        (stack(), "Every pod lands", 0),
+        (stack(HOOK), "Every pod lands", 0),
+        (
+            stack(manifest("cert-manager.io/v1", "Certificate", "tls", spec={"secretName": "tls"})),
+            "Every pod lands",
+            0,
+        ),
+        (stack(own_pod(schedulerName="volcano")), "Passed, with 1 of 2 pods not proved (1 unchecked)", 1),
+        (stack(own_pod(serviceAccountName="absent")), "Passed, with 1 of 2 pods not proved (1 warning)", 1),
+        (stack(UNKNOWN_KIND), "Passed, with the pods of 1 source not proved (1 unchecked)", 1),
+        (
+            stack(
+                own_pod(nodeSelector={"set": "later"}),
+                waivers=[
+                    {"code": "selector-unmatched", "subject": "workloads.own", "reason": "an agent sets it"}
+                ],
+            ),
+            "Passed, with 1 of 2 pods not proved (1 waived)",
+            0,
+        ),
+    ],
+)
+def test_the_verdict_counts_what_was_not_proved_and_strict_refuses_it(run, keys, verdict, strictly):
+    result = run(keys, "plan")
+    assert (result.exit_code, result.output.splitlines()[-1]) == (0, f"dev: {verdict}")
+    assert run(keys, "plan", "--strict").exit_code == strictly
+
+
+def test_check_puts_objects_that_name_no_namespace_in_the_one_given(run):
+    keys = stack(manifest("v1", "ResourceQuota", "none", "full", spec={"hard": {"pods": "0"}}))
+
+    def codes(*arguments):
+        result = run(keys, "check", "-", "--json", *arguments, stdin=yaml.dump(own_pod()))
+        return [(finding["code"], finding["path"]) for finding in json.loads(result.stdout)["findings"]]
+
+    assert codes() == []
+    assert codes("-n", "full") == [("not-admitted", "pod/full/own")]
