@@ -1,24 +1,60 @@
-"""The proof against the real kube-scheduler, on many more pairs than the tests try."""
+"""The proof against the real control plane, on many more pods and clusters than the tests try."""
 
 import sys
 import tempfile
+from collections import Counter
+from contextlib import contextmanager
 from pathlib import Path
 
 from hardpoint.sandbox.cluster import Sandbox
-from support import differential
+from support import clusters, differential
+from support.trials import FITS, REFUSED, UNDECIDED, trial_of, tried
 
-BATCHES, PAIRS = 10, 500
+SEEDS, PAIRS, CLUSTERS = range(100, 110), 500, 100
 
-bound, disagreements = 0, []
-for seed in range(100, 100 + BATCHES):
-    pairs = differential.generate(seed, PAIRS)
-    # Starting anew is quicker than deleting a batch's nodes and pods.
-    with Sandbox(Path(tempfile.mkdtemp())).running([]) as sandbox:
-        verdicts = differential.scheduled(sandbox.client(), pairs)
-    bound += sum(verdicts)
-    disagreements += [pair for pair, verdict in zip(pairs, verdicts, strict=True) if pair.proved() != verdict]
 
-total = BATCHES * PAIRS
-print(*disagreements, sep="\n")
-print(f"{total} pairs: {bound} bound, {total - bound} not, {len(disagreements)} disagreements")
-sys.exit(bool(disagreements) or not total / 4 <= bound <= total * 3 / 4)
+@contextmanager
+def new_cluster():
+    """Starting anew is quicker than deleting a batch's nodes and pods."""
+    with tempfile.TemporaryDirectory() as folder, Sandbox(Path(folder)).running([]) as sandbox:
+        yield sandbox.client()
+
+
+def pairs_agree():
+    bound, disagreements = 0, []
+    for seed in SEEDS:
+        pairs = differential.generate(seed, PAIRS)
+        with new_cluster() as client:
+            verdicts = differential.scheduled(client, pairs)
+        bound += sum(verdicts)
+        disagreements += [pair for pair, said in zip(pairs, verdicts, strict=True) if pair.proved() != said]
+
+    total = len(SEEDS) * PAIRS
+    print(*disagreements, sep="\n")
+    print(f"{total} pairs: {bound} bound, {total - bound} not, {len(disagreements)} disagreements")
+    return not disagreements and total / 4 <= bound <= total * 3 / 4
+
+
+def clusters_agree():
+    results = []
+    for seed in SEEDS:
+        trials = [trial_of(cluster) for cluster in clusters.generate(seed, CLUSTERS)]
+        with new_cluster() as client:
+            results += tried(client, trials)
+
+    total, verdicts = len(results), Counter(result.trial.verdict for result in results)
+    disagreements = [result for result in results if not result.agrees]
+    print(*disagreements, sep="\n")
+    print(f"{total} clusters: {dict(verdicts)}, {len(disagreements)} disagreements")
+    for is_warned in (True, False):
+        landed = [r.landed for r in results if r.trial.verdict == FITS and r.trial.is_warned == is_warned]
+        kind = "with" if is_warned else "without"
+        print(
+            f"the scheduler strands a pod in {landed.count(False)} of {len(landed)} that fit {kind} a warning"
+        )
+    is_even = min(verdicts[FITS], verdicts[REFUSED]) >= total / 4
+    return not disagreements and is_even and verdicts[UNDECIDED] < total / 50
+
+
+if __name__ == "__main__":
+    sys.exit(not all([pairs_agree(), clusters_agree()]))

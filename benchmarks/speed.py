@@ -3,7 +3,9 @@
 import compileall
 import json
 import os
+import random
 import re
+import runpy
 import shutil
 import statistics
 import subprocess
@@ -21,7 +23,7 @@ from hardpoint.sandbox.session import install
 from hardpoint.sandbox.workspace import Workspace, tool_env
 from hardpoint.spec import read_stack
 from hardpoint.spec.validation import validate
-from support import HARDPOINT, ROOT
+from support import HARDPOINT, ROOT, shared
 from support.engine import UP, Project, new_project
 from support.stacks import APP, T4, config, pool, write_stack
 
@@ -32,7 +34,7 @@ FLAT = """\
 import json, pathlib
 import pulumi
 import pulumi_kubernetes
-from hardpoint.components.dynamic import Check, NodeTaint
+from hardpoint.components.dynamic import Check, NodeMarks, NodeTaint
 
 made = {}
 for entry in json.loads(pathlib.Path("resources.json").read_text()):
@@ -44,8 +46,8 @@ for entry in json.loads(pathlib.Path("resources.json").read_text()):
     elif kind.endswith(":Check"):
         inputs["params"] = json.loads(inputs["params"])
         made[entry["urn"]] = Check(name, inputs, pulumi.ResourceOptions(depends_on=after))
-    elif kind.endswith(":NodeTaint"):
-        made[entry["urn"]] = NodeTaint(name, inputs, pulumi.ResourceOptions(depends_on=after))
+    elif own := {"NodeMarks": NodeMarks, "NodeTaint": NodeTaint}.get(kind.rpartition(":")[2]):
+        made[entry["urn"]] = own(name, inputs, pulumi.ResourceOptions(depends_on=after))
     else:
         opts = pulumi.ResourceOptions(provider=provider, depends_on=after)
         made[entry["urn"]] = pulumi.CustomResource(kind, name, inputs, opts)
@@ -75,6 +77,14 @@ def fleet(pools):
     return config(shapes, workloads=workloads)
 
 
+def crowded(scratch):
+    """Stack files of 2,000 workloads, in each shape of the sample cases' `growth`."""
+    for shape, make in runpy.run_path(shared("cases", "growth"))["SHAPES"].items():
+        nodes, workloads = make(random.Random(1), 2000)
+        keys = config({"main": pool(nodes, zones=["a", "b", "c"])}, workloads=workloads)
+        yield shape, write_stack(scratch / f"{shape}.yaml", keys)
+
+
 def measure(project, *command):
     """Seconds, and peak memory in MB."""
     with tempfile.TemporaryFile("w+") as output:
@@ -83,7 +93,8 @@ def measure(project, *command):
         _, process.returncode, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         output.seek(0)
-        assert process.returncode == 0, f"{command} failed:\n{output.read()[-4000:]}"
+        said = output.read()
+        assert process.returncode == 0 or "error[no-capacity]" in said, f"{command} failed:\n{said[-4000:]}"
     return seconds, usage.ru_maxrss / 1024
 
 
@@ -122,12 +133,14 @@ def main(scratch):
         (flat.folder / "resources.json").write_text(json.dumps(ours))
         flat.pulumi(*UP)
 
+        shapes = dict(crowded(scratch))
         preview = ("pulumi", "preview", "--non-interactive")
         commands = {
             "empty preview": (empty, *preview),
             "plan dev": (dev, HARDPOINT, "plan"),
             "plan small": (dev, HARDPOINT, "plan", "-f", write_stack(scratch / "small.yaml", fleet(10))),
             "plan large": (dev, HARDPOINT, "plan", "-f", write_stack(scratch / "large.yaml", fleet(100))),
+            **{shape: (dev, HARDPOINT, "plan", "-f", file) for shape, file in shapes.items()},
             "preview dev": (dev, *preview, "--expect-no-changes"),
             "preview flat": (flat, *preview, "--expect-no-changes"),
         }
@@ -142,12 +155,14 @@ def main(scratch):
             ("plan dev", "empty preview", 0.35),
             ("plan large", "empty preview", 2),
             ("plan large", "plan small", 12),
+            *((shape, "empty preview", 3) for shape in shapes),
             ("preview dev", "preview flat", 1.15),
             ("plan dev", "rehearse dev", 1),
         )
     ]
     results.append(("make_plan large / small", scaling(), 12))
-    results.append(("plan large, peak MB", max(each["plan large"][1] for each in rounds), 300))
+    for name in ("plan large", *shapes):
+        results.append((f"{name}, peak MB", max(each[name][1] for each in rounds), 300))
     for name, value, target in results:
         print(f"{name:32}{value:8.3f}   at most {target:<5} {'ok' if value <= target else 'MISSED'}")
     return any(value > target for _, value, target in results)
