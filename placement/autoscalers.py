@@ -1,9 +1,10 @@
-"""How many replicas an autoscaler keeps at the least."""
+"""The bounds within which an autoscaler keeps an object's replicas."""
 
 from collections.abc import Iterable
 
 from ..kube.objects import Json, dig, group_kind, merged, name_of, namespace_of
 from ..kube.schema import require
+from .pods import Autoscaled
 
 # By kind: the key and default of its minimum, and the key of its maximum.
 _BOUNDS = {
@@ -16,10 +17,20 @@ class Autoscalers:
     def __init__(self, objects: Iterable[Json]) -> None:
         self._by_target = {_target(obj): obj for obj in objects if group_kind(obj) in _BOUNDS}
 
+    def _scaler(self, obj: Json) -> Json | None:
+        return self._by_target.get((obj["kind"], namespace_of(obj), name_of(obj)))
+
+    def maximum(self, obj: Json) -> Autoscaled | None:
+        """Only one that is stated."""
+        if not (scaler := self._scaler(obj)):
+            return None
+        key = _BOUNDS[group_kind(scaler)][2]
+        most = scaler["spec"].get(key)
+        return Autoscaled(f"{scaler['kind']} {name_of(scaler)}", key, most) if most else None
+
     def scaled(self, obj: Json) -> Json:
         """`obj`, with its replicas brought within the bounds of its autoscaler. Raises Malformed."""
-        scaler = self._by_target.get((obj["kind"], namespace_of(obj), name_of(obj)))
-        if not scaler:
+        if not (scaler := self._scaler(obj)):
             return obj
         least, usual, most = _BOUNDS[group_kind(scaler)]
         require(scaler["spec"], {least: int, most: int}, f"{scaler['kind']} {name_of(scaler)}: spec")

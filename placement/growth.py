@@ -45,7 +45,7 @@ def sizes_that_fit(
             break
         for pool, nodes in lacking.items():
             sizes[pool] += max(nodes, sizes[pool] // 25, 2 ** max(attempt - _CAREFUL_ROUNDS, 0))
-        outcome = fit([_resized(pool, sizes[pool.pool]) for pool in pools])
+        outcome = fit([resized(pool, sizes[pool.pool]) for pool in pools])
         still = _lacking(outcome, chosen)
         found = {
             pod: (pool, sizes[pool])
@@ -79,6 +79,6 @@ def _nodes_short(shortfall: Shortfall) -> int:
     return math.ceil((shortfall.wanted - shortfall.available) / each) if each else 1
 
 
-def _resized(pool: NodeGroup, size: int) -> NodeGroup:
+def resized(pool: NodeGroup, size: int) -> NodeGroup:
     """A pool that scales keeps its minimum."""
     return replace(pool, present=size if pool.present == pool.most else pool.present, most=size)

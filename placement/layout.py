@@ -1,7 +1,9 @@
 """Pods on nodes, bound one at a time through the scheduler's filters, so that a layout can come about."""
 
+import bisect
+import heapq
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -9,7 +11,7 @@ from .filters import Fleet, unmatched
 from .nodes import NodeGroup
 from .pods import Pod, Volume
 from .requests import plus
-from .rules import Census, Node, Test
+from .rules import Census, Node, State, Test
 from .topology import Topology
 
 _MOST_NODES = 100_000
@@ -77,11 +79,12 @@ class Snapshot:
 
 
 class Move(NamedTuple):
-    """`pod` is bound to `node`; or, with no pod, the node joins."""
+    """`pod` is bound to `node`, or `leaves` it; or, with no pod, the node joins."""
 
     pod: Pod | None
     node: Node
     volumes: Sequence[Volume] = ()
+    leaves: bool = False
 
 
 class Layout:
@@ -93,9 +96,22 @@ class Layout:
         self._added: Counter[NodeGroup] = Counter()
         self._counts: dict[Census, Counter[Hashable]] = {}
         self._taken: set[Volume] = set()
+        self._closed: Counter[tuple[NodeGroup, State]] = Counter()
+        self._ranked: dict[NodeGroup, list[Node]] = {}
+        """The emptiest first. It is kept only for groups of which that was asked."""
 
     def size(self, group: NodeGroup) -> int:
         return group.present + self._added[group]
+
+    def closed(self, group: NodeGroup, state: State) -> int:
+        """How many of its nodes are in this state, or a worse one."""
+        return sum(self._closed[group, each] for each in State if each >= state) if self._closed else 0
+
+    def set_state(self, node: Node, state: State) -> None:
+        """It must be empty, but for its DaemonSets."""
+        self._closed.subtract([(node.group, node.state)])
+        self._closed.update([(node.group, state)])
+        node.state = state
 
     def nodes(self, group: NodeGroup) -> list[Node]:
         if group not in self._nodes:
@@ -117,19 +133,33 @@ class Layout:
             chosen += islice((volume for volume in free if not unmatched(volume.nodes, node.group)), 1)
         return chosen
 
+    def emptiest(self, groups: Iterable[NodeGroup]) -> Iterator[Node]:
+        """Their open nodes, in the order in which the scheduler would favour them."""
+        ranked = []
+        for group in groups:
+            if group not in self._ranked:
+                self._ranked[group] = sorted(self.nodes(group), key=_fullness)
+            ranked.append(self._ranked[group])
+        return (node for node in heapq.merge(*ranked, key=_fullness) if not node.state)
+
     def test(self, pod: Pod) -> Test:
         """It holds until the layout changes."""
         tests = [rule.test(pod, self) for rule in self.snapshot.topology.restraining.get(pod, ())]
         return lambda node: all(test(node) for test in tests) and node.has_room(pod)
 
     def bind(self, pod: Pod, node: Node) -> None:
-        self.moves.append(Move(pod, node, self.volumes_for(pod, node)))
-        self._apply(self.moves[-1], 1)
+        self.make(Move(pod, node, self.volumes_for(pod, node)))
+
+    def unbind(self, move: Move) -> None:
+        self.make(move._replace(leaves=True))
 
     def join(self, group: NodeGroup) -> Node:
-        self.moves.append(Move(None, self.snapshot.node(group, self.size(group))))
-        self._apply(self.moves[-1], 1)
+        self.make(Move(None, self.snapshot.node(group, self.size(group))))
         return self.moves[-1].node
+
+    def make(self, move: Move) -> None:
+        self.moves.append(move)
+        self._apply(move, 1)
 
     def undo(self, moves: int) -> None:
         """Back to when it had this many."""
@@ -137,7 +167,10 @@ class Layout:
             self._apply(self.moves.pop(), -1)
 
     def _apply(self, move: Move, sign: int) -> None:
-        pod, node, volumes = move
+        pod, node, volumes, leaves = move
+        sign, ranked = -sign if leaves else sign, self._ranked.get(node.group)
+        if ranked is not None and (pod or sign < 0):
+            ranked.remove(node)
         if pod:
             self.placed[pod] += sign
             self._taken.symmetric_difference_update(volumes)
@@ -149,6 +182,8 @@ class Layout:
                 self.nodes(node.group).append(node)
             else:
                 self.nodes(node.group).pop()
+        if ranked is not None and (pod or sign > 0):
+            bisect.insort(ranked, node, key=_fullness)
         for census, domain in self.snapshot.domains([pod] if pod else self.snapshot.fixed(node), node):
             counts = self.counts(census)
             counts[domain] += sign
@@ -163,6 +198,7 @@ class Layout:
         self._added.update(other._added)
         self._counts |= other._counts
         self._taken |= other._taken
+        self._ranked |= other._ranked
 
     def fill(self, pod: Pod, groups: Sequence[NodeGroup]) -> bool:
         """Bind the replicas that are left, each to the first node that takes it. False if some stay over."""
@@ -178,35 +214,41 @@ class Layout:
                     test = self.test(pod)
             # A rule may now allow a node that it did not before.
             if not (is_restrained and pod.replicas - self.placed[pod] < left):
-                if not self._grow(pod, groups):
+                if not self.grow(pod, groups):
                     return False
                 test = self.test(pod)
         return True
 
     def spread(self, pod: Pod, groups: Sequence[NodeGroup], most: int | None = None) -> bool:
-        """As `fill`, but each goes to the emptiest node, as the scheduler would have it."""
+        """As `fill`, but as the scheduler would have it: on the emptiest nodes, and apart while it can."""
+        hosts: set[Node] = set()
         for _ in range(pod.replicas - self.placed[pod] if most is None else most):
-            nodes = sorted(chain.from_iterable(map(self.nodes, groups)), key=_emptiness, reverse=True)
-            if node := next(filter(self.test(pod), nodes), None):
+            test = self.test(pod)
+            node = next((node for node in self.emptiest(groups) if node not in hosts and test(node)), None)
+            if not node and hosts:
+                hosts.clear()
+                node = next(filter(test, self.emptiest(groups)), None)
+            if node:
                 self.bind(pod, node)
-            elif not self._grow(pod, groups):
+            elif not self.grow(pod, groups):
                 return False
+            hosts.add(self.moves[-1].node)
         return True
 
-    def _grow(self, pod: Pod, groups: Sequence[NodeGroup]) -> bool:
+    def grow(self, pod: Pod, groups: Sequence[NodeGroup], test: Callable[[Pod], Test] | None = None) -> bool:
         """Add a node for one replica, as the autoscaler would: only if the pod can then run there."""
         pools = list(dict.fromkeys(group.pool for group in groups))
         before = len(self.moves)
         for group in sorted(groups, key=lambda group: (pools.index(group.pool), self.size(group))):
             if self.size(group) < group.most:
                 node = self.join(group)
-                if self.test(pod)(node):
+                if (test or self.test)(pod)(node):
                     self.bind(pod, node)
                     return True
                 self.undo(before)
         return False
 
 
-def _emptiness(node: Node) -> float:
+def _fullness(node: Node) -> float:
     whole = node.group.allocatable
-    return node.free["cpu"] / (whole["cpu"] or 1) + node.free["memory"] / (whole["memory"] or 1)
+    return -node.free["cpu"] / (whole["cpu"] or 1) - node.free["memory"] / (whole["memory"] or 1)

@@ -54,12 +54,12 @@ def _requirements(pod: Pod) -> Iterator[Requirement]:
 
 
 def told_apart(
-    pools: Sequence[NodeGroup], pods: Sequence[Pod], residents: Sequence[Pod] = ()
+    pools: Sequence[NodeGroup], pods: Sequence[Pod], residents: Sequence[Pod] = (), also: Iterable[str] = ()
 ) -> list[NodeGroup]:
-    """Split pools by their nodes' names and labels, just as far as these pods can tell nodes apart."""
+    """Split pools by their nodes' names and labels, as far as these pods or the keys in `also` need."""
     asked = (requirement for pod in pods for requirement in _requirements(pod))
     names = {value for r in asked if r.key in (HOSTNAME, NODE_NAME) for value in r.values}
-    keys = keys_asked(pods) | {term.key for pod in residents for term in pod.anti_affinity}
+    keys = keys_asked(pods) | {term.key for pod in residents for term in pod.anti_affinity} | set(also)
     # A name that belongs to a listed node cannot turn out to be another's.
     other_name = (
         _UNLISTED if names and names.issubset(n for pool in pools for n in pool.names) else AT_RUN_TIME

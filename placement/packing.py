@@ -51,7 +51,7 @@ def pack(snapshot: Snapshot, reach: Reach, *, thorough: bool = True) -> Packing:
     """Place every pod on a group that it reaches, adding nodes only if it must."""
     if overdrawn(snapshot, reach):
         return Packing(Layout(snapshot), refute(snapshot, reach, reach))
-    layout, order = Layout(snapshot), _in_order(snapshot, reach)
+    layout, order = Layout(snapshot), in_order(snapshot, reach)
     if not (stuck := _greedily(layout, reach, order)):
         has_grown = any(move.pod is None for move in layout.moves)
         if has_grown and thorough and not refute(snapshot, reach, reach, grow=False):
@@ -73,7 +73,7 @@ def pack(snapshot: Snapshot, reach: Reach, *, thorough: bool = True) -> Packing:
     return Packing(layout, (), stuck)
 
 
-def _in_order(snapshot: Snapshot, reach: Reach) -> list[Pod]:
+def in_order(snapshot: Snapshot, reach: Reach) -> list[Pod]:
     """The least free go first, and then the largest. Those heavy on CPU and on memory take turns."""
 
     def shares(pod: Pod) -> dict[str, float]:

@@ -33,9 +33,10 @@ from .selectors import (
 )
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+REVISION_LABEL = "pod-template-hash"
 # Labels that controllers add, whose value is the same on all of an object's pods and on no others.
 _CONTROLLERS_LABELS = {
-    "Deployment": ("pod-template-hash",),
+    "Deployment": (REVISION_LABEL,),
     "StatefulSet": ("controller-revision-hash",),
     "Job": tuple(
         f"{prefix}{key}" for prefix in ("", "batch.kubernetes.io/") for key in ("job-name", "controller-uid")
@@ -100,12 +101,31 @@ class SpreadConstraint(NamedTuple):
     honours_taints: bool
 
 
+def is_by_revision(selector: PodSelector | None) -> bool:
+    """Whether it tells a Deployment's new pods from its old ones."""
+    return any(r.key == REVISION_LABEL and r.operator == "In" for r in (selector.term if selector else ()))
+
+
 class SharedClaim(NamedTuple):
     """A claim that any number of pods may name, but only those of one node can use; or only `one_pod`."""
 
     name: str
     one_pod: bool
     doubt: str = ""
+
+
+class Autoscaled(NamedTuple):
+    by: str
+    key: str
+    most: int
+
+
+class Migration(NamedTuple):
+    """It leaves a node only for a copy of itself that runs already, unless there is an `obstacle` to that."""
+
+    obstacle: str = ""
+    otherwise: str = ""
+    """How to let it stop instead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +143,12 @@ class Pod:
     anti_affinity: tuple[AffinityTerm, ...]
     spread: tuple[SpreadConstraint, ...]
     claim_templates: Sequence[Json]
+    kind: str
+    """Of its controller, or Pod. It is empty where an operator makes it anew, in its own way."""
+    strategy: Json
 
+    autoscaled: Autoscaled | None = None
+    migration: Migration | None = None
     batch: object = None
     """Jobs of one batch run at the same time."""
     alone: bool = False
@@ -144,6 +169,8 @@ class Pod:
     """The specs of the claims that its controller will make."""
     zonal_claims: tuple[str, ...] = ()
     """Those whose disks are made before it is scheduled, in any zone."""
+    has_zonal_disk: bool = False
+    """Once a replica has run, it is tied to that zone."""
     remarks: tuple[Remark, ...] = ()
 
     @property
@@ -218,6 +245,8 @@ def pod_of(obj: Json) -> Pod:
         anti_affinity=terms("podAntiAffinity"),
         spread=tuple(_spread(spec, namespace, labels)) if is_scheduled else (),
         claim_templates=dig(obj, "spec", "volumeClaimTemplates", default=()),
+        kind=obj["kind"],
+        strategy=dig(obj, "spec", "strategy") or dig(obj, "spec", "updateStrategy", default={}),
         remarks=tuple(_unmodelled(spec)),
     )
 

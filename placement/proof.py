@@ -1,11 +1,10 @@
 """Where can each pod run, would it be admitted, and do they all fit together?"""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
-from ..kube.names import ZONE
 from ..kube.quantity import EPHEMERAL
 from ..kube.taints import PodToleration
 from .admission import admitted, settled
@@ -14,18 +13,21 @@ from .filters import Fleet
 from .growth import sizes_that_fit
 from .nodes import NodeGroup
 from .outcome import Outcome
-from .pods import Constraints, Lifetime, Pod
+from .pods import Constraints, Pod
 from .quotas import quota_remarks
 from .remarks import Nature, Remark
-from .selectors import AT_RUN_TIME
 from .stranding import stranded
 from .surroundings import Surroundings
+from .zones import zones_of
 
 
 @dataclass(frozen=True)
 class Verdict:
+    nodes: Sequence[NodeGroup]
     pods: list[Pod]
     """Those that were asked about, in their order, as admission leaves them. They key the rest."""
+    residents: Sequence[Pod]
+    cluster: Surroundings
     outcome: Outcome
     remarks: Mapping[Pod, Sequence[Remark]]
     growth: Mapping[Pod, tuple[str, int]]
@@ -77,14 +79,16 @@ def prove(
 
     between = outcome.layout.snapshot.topology.remarks
     remarks = {pod: [*pod.remarks, *between.get(pod, ()), *_guesses(pod, outcome)] for pod in pods}
-    for pod, remark in _quotas(pods, residents, outcome, cluster):
+    for pod, remark in _quotas(residents, outcome, cluster):
         remarks.get(pod, []).append(remark)
     for pod in stranded(outcome):
         cause = "fits only if the pods are packed, and the scheduler spreads them, so it may find no node"
         remarks[pod].append(
             Remark(Nature.RISKY, cause, "add a node, or give it a higher priority than the rest")
         )
-    return Verdict(list(pods), outcome, remarks, sizes_that_fit(nodes, outcome, fit_on))
+    return Verdict(
+        nodes, list(pods), residents, cluster, outcome, remarks, sizes_that_fit(nodes, outcome, fit_on)
+    )
 
 
 def _guesses(pod: Pod, outcome: Outcome) -> Iterator[Remark]:
@@ -102,7 +106,7 @@ def _guesses(pod: Pod, outcome: Outcome) -> Iterator[Remark]:
         yield Remark(Nature.UNKNOWABLE, cause, "state machine.storage")
     if pod.zonal_claims and groups:
         disks = Constraints((), None, (PodToleration(operator="Exists"),), pod.constraints.volumes)
-        if others := _zones(outcome.layout.snapshot.fleet.accepting(disks)) - _zones(groups):
+        if others := zones_of(outcome.layout.snapshot.fleet.accepting(disks)) - zones_of(groups):
             cause = (
                 f"cannot run in {', '.join(sorted(others))}, and the disk of {pod.zonal_claims[0]} "
                 "may be made there, before the pod is scheduled"
@@ -110,21 +114,10 @@ def _guesses(pod: Pod, outcome: Outcome) -> Iterator[Remark]:
             yield Remark(Nature.RISKY, cause, "use a class with volumeBindingMode: WaitForFirstConsumer")
 
 
-def _zones(groups: Iterable[NodeGroup]) -> set[str]:
-    stated = ((group.labels.get(ZONE), group) for group in groups if group.most)
-    return {z for zone, group in stated if zone for z in (group.zones if zone == AT_RUN_TIME else [zone])}
-
-
 def _quotas(
-    pods: Sequence[Pod], residents: Sequence[Pod], outcome: Outcome, cluster: Surroundings
+    residents: Sequence[Pod], outcome: Outcome, cluster: Surroundings
 ) -> Iterator[tuple[Pod, Remark]]:
-    copies: dict[str, dict[Pod, int]] = defaultdict(dict)
-    for pod in (*pods, *residents):
-        is_daemon = pod.lifetime is Lifetime.DAEMON and pod in outcome.eligible
-        copies[pod.namespace][pod] = (
-            sum(g.present for g in outcome.eligible[pod]) if is_daemon else pod.replicas
-        )
-    for namespace, counts in copies.items():
+    for namespace, counts in outcome.copies(residents).items():
         claims = [claim.get("spec", {}) for claim in cluster.all("PersistentVolumeClaim", namespace).values()]
         for quota in cluster.all("ResourceQuota", namespace).values():
             yield from quota_remarks(quota, counts, claims)

@@ -4,6 +4,8 @@ Source: kubernetes/kubernetes, `pkg/quota/v1/evaluator/core/`.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 from ..kube.objects import Json, containers_of, dig, keys_in, name_of
 from ..kube.quantity import EPHEMERAL, UNIT, amounts, exact
@@ -21,12 +23,7 @@ def quota_remarks(
     quota: Json, copies: Mapping[Pod, int], claims: Iterable[Json]
 ) -> Iterator[tuple[Pod, Remark]]:
     """`copies` counts each pod of the quota's namespace, and `claims` are the specs of its claims."""
-    name, hard = name_of(quota), amounts(dig(quota, "spec", "hard"))
-    scopes = [
-        *({"scopeName": scope} for scope in dig(quota, "spec", "scopes", default=())),
-        *dig(quota, "spec", "scopeSelector", "matchExpressions", default=()),
-    ]
-    pods = [pod for pod, count in copies.items() if count and all(_is_in(scope, pod) for scope in scopes)]
+    name, hard, pods = name_of(quota), amounts(dig(quota, "spec", "hard")), _covered(quota, copies)
     for pod in pods:
         if unstated := [key for key in hard if not _states(pod, _in_full(key))]:
             yield (
@@ -59,6 +56,31 @@ def quota_remarks(
                     f"raise the quota's {written} to {needed}, or ask for less",
                 ),
             )
+
+
+class Headroom(NamedTuple):
+    replicas: int
+    quota: str
+    key: str
+
+
+def headroom(quota: Json, copies: Mapping[Pod, int]) -> Iterator[tuple[Pod, Headroom]]:
+    """How many more of each long-running pod each of the quota's keys would admit."""
+    pods = [pod for pod in _covered(quota, copies) if pod.lifetime is not Lifetime.JOB]
+    each = {pod: _usage(replace(pod, new_claims=()), 1) for pod in pods}
+    for written, allowed in amounts(dig(quota, "spec", "hard")).items():
+        taken = {pod: amount for pod in pods if (amount := each[pod].get(_in_full(written)))}
+        left = allowed - sum(amount * copies[pod] for pod, amount in taken.items())
+        for pod, amount in taken.items():
+            yield pod, Headroom(max(left // amount, 0), name_of(quota), written)
+
+
+def _covered(quota: Json, copies: Mapping[Pod, int]) -> list[Pod]:
+    scopes = [
+        *({"scopeName": scope} for scope in dig(quota, "spec", "scopes", default=())),
+        *dig(quota, "spec", "scopeSelector", "matchExpressions", default=()),
+    ]
+    return [pod for pod, count in copies.items() if count and all(_is_in(scope, pod) for scope in scopes)]
 
 
 def _in_full(key: str) -> str:

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
@@ -17,11 +18,19 @@ EVERYWHERE = ""
 """The key by which the whole cluster is one domain."""
 
 
+class State(IntEnum):
+    OPEN = 0
+    TAINTED = 1
+    """It is cordoned, or does not answer."""
+    DELETED = 2
+
+
 @dataclass(eq=False, slots=True)
 class Node:
     group: NodeGroup
     index: int
     free: dict[str, int]
+    state: State = State.OPEN
 
     @property
     def is_added(self) -> bool:
@@ -47,9 +56,12 @@ class Census:
     key: str
     members: frozenset[Pod]
     groups: frozenset[NodeGroup] | None = None
+    overlooks: State = State.DELETED
+    """Nodes in this state, or a worse one, do not count."""
 
     def domain_of(self, node: Node) -> Hashable:
-        return node.domain(self.key) if self.groups is None or node.group in self.groups else None
+        counts = node.state < self.overlooks and (self.groups is None or node.group in self.groups)
+        return node.domain(self.key) if counts else None
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -60,6 +72,9 @@ class Rule(ABC):
     fix: str
     doubt: str = ""
     """What must be so for it to hold as it is modelled."""
+    is_by_revision: bool = False
+    """In a rollout, it holds among the new pods and not between new and old."""
+    is_of_volumes: bool = False
 
     @property
     def censuses(self) -> Sequence[Census]:
@@ -131,7 +146,9 @@ class Skew(Rule):
 
     def test(self, pod: Pod, layout: "Layout") -> Test:
         counts, key = layout.counts(self.counted), self.counted.key
-        sure, possible = self.domains(layout.size)
+        sure, possible = self.domains(
+            lambda group: layout.size(group) - layout.closed(group, self.counted.overlooks)
+        )
         least = 0 if sure < self.min_domains or len(counts) < possible else min(counts.values(), default=0)
         most = least + self.max_skew - (pod in self.counted.members)
         return lambda node: counts.get(node.domain(key), 0) <= most

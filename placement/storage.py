@@ -33,6 +33,8 @@ class Claim(NamedTuple):
     is_template: bool = False
     made: Sequence[Json] = ()
     """The specs of those that were made from the template already."""
+    is_kept: bool = True
+    """The pod's replacement gets the same volume."""
 
 
 class Storage:
@@ -149,9 +151,12 @@ class Storage:
                 "and those cannot be ReadWriteMany"
             )
             return pod.remarked(Remark(Nature.REJECTED, cause, "use a class of file shares"))
-        if _binds_at_once(storage_class) and driver.is_zonal(storage_class):
-            return replace(pod, zonal_claims=(*pod.zonal_claims, claim.name))
-        return pod
+        if not driver.is_zonal(storage_class):
+            return pod
+        early = [claim.name] if _binds_at_once(storage_class) else []
+        return replace(
+            pod, zonal_claims=(*pod.zonal_claims, *early), has_zonal_disk=pod.has_zonal_disk or claim.is_kept
+        )
 
 
 def _named(pod: Pod) -> list[str]:
@@ -170,7 +175,8 @@ def _from_templates(pod: Pod, existing: Mapping[str, Json]) -> Iterator[Claim]:
         yield Claim(name_of(template), template.get("spec", {}), pod.replicas, True, made)
     for volume in pod.spec.get("volumes", ()):
         if spec := dig(volume, "ephemeral", "volumeClaimTemplate", "spec"):
-            yield Claim(volume.get("name", ""), spec, pod.replicas, True)
+            # An operator's claims for each pod are modelled in this form too.
+            yield Claim(volume.get("name", ""), spec, pod.replicas, True, is_kept=not pod.kind)
 
 
 def _within_reach(pod: Pod, stock: Sequence[Volume], *, each_its_own: bool) -> Pod:

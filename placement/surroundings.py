@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ..kube.objects import CLUSTER_SCOPED, Json, group_kind, merged, name_of, namespace_of
 
-_GROUPS = ("", "node.k8s.io", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io")
+_GROUPS = ("", "node.k8s.io", "policy", "resource.k8s.io", "scheduling.k8s.io", "storage.k8s.io")
 
 
 class Driver(NamedTuple):

@@ -9,9 +9,9 @@ from ..kube.names import HOSTNAME, REGION, ZONE, did_you_mean
 from ..kube.taints import PodToleration
 from .filters import Fleet
 from .nodes import NodeGroup
-from .pods import AffinityTerm, Constraints, Lifetime, Pod, SpreadConstraint
+from .pods import AffinityTerm, Constraints, Lifetime, Pod, SpreadConstraint, is_by_revision
 from .remarks import Nature, Remark
-from .rules import EVERYWHERE, Apart, Census, Near, Rule, Skew, Stock
+from .rules import EVERYWHERE, Apart, Census, Near, Rule, Skew, State, Stock
 from .selectors import AT_RUN_TIME, PodSelector
 
 T = TypeVar("T")
@@ -51,7 +51,7 @@ class Topology:
                 index[label].append(pod)
         return index
 
-    def _select(self, selector: PodSelector | None) -> frozenset[Pod]:
+    def select(self, selector: PodSelector | None) -> frozenset[Pod]:
         if selector and selector not in self._selected:
             shortlists = (
                 [pod for value in r.values for pod in self._by_label[r.key, value]]
@@ -94,7 +94,7 @@ class Topology:
 
     def _apart(self) -> Iterator[Rule]:
         for (key, selector), holders in _by(self._everyone, lambda pod: pod.anti_affinity).items():
-            if not (shunned := self._select(selector)):
+            if not (shunned := self.select(selector)):
                 continue
             for pod in holders if key in (ZONE, REGION) and not self._surveyed else ():
                 if any(key not in group.labels for group in self.reach.get(pod, ())):
@@ -109,12 +109,13 @@ class Topology:
                 says=f"anti-affinity on {key} to pods with {selector}",
                 fix="make the anti-affinity preferred",
                 doubt=self._doubt(key, holders),
+                is_by_revision=is_by_revision(selector),
             )
 
     def _near(self) -> Iterator[Rule]:
         # A partner must match all of a pod's terms at once.
         partners = {
-            pod: frozenset.intersection(*(self._select(term.selector) for term in pod.affinity))
+            pod: frozenset.intersection(*(self.select(term.selector) for term in pod.affinity))
             for pod in self._scheduled
             if pod.affinity
         }
@@ -138,6 +139,7 @@ class Topology:
                     says=f"pod affinity on {' and '.join(keys)} to pods with {terms[0].selector}",
                     fix="make the pod affinity preferred",
                     doubt=max(self._doubt(key, holders) for key in keys),
+                    is_by_revision=any(is_by_revision(term.selector) for term in terms),
                 )
 
     def _skew(self) -> Iterator[Rule]:
@@ -157,7 +159,7 @@ class Topology:
         for (spread, groups), holders in _by(self._scheduled, constraints).items():
             # The scheduler counts nothing for an empty selector.
             members = (
-                self._select(spread.selector) if spread.selector and spread.selector.term else frozenset()
+                self.select(spread.selector) if spread.selector and spread.selector.term else frozenset()
             )
             reached = {group for pod in holders for group in self.reach[pod]}
             idle = sorted({g.pool for g in groups if g.present} - {group.pool for group in reached})
@@ -168,12 +170,15 @@ class Topology:
             if members:
                 yield Skew(
                     holders=holders,
-                    counted=Census(spread.key, members, groups),
+                    counted=Census(
+                        spread.key, members, groups, State.TAINTED if spread.honours_taints else State.DELETED
+                    ),
                     max_skew=spread.max_skew,
                     min_domains=spread.min_domains,
                     says=says,
                     fix=f"{honour}set whenUnsatisfiable: ScheduleAnyway",
                     doubt=self._doubt(spread.key, holders),
+                    is_by_revision=is_by_revision(spread.selector),
                 )
 
     def _ports(self) -> Iterator[Rule]:
@@ -201,11 +206,17 @@ class Topology:
                     shunned=Census(EVERYWHERE, users),
                     says=f"the ReadWriteOncePod claim {claim.name}",
                     fix=fix,
+                    is_of_volumes=True,
                 )
                 continue
             says = f"the ReadWriteOnce claim {claim.name}, which attaches to one node"
             yield Near(
-                holders=users, partners=(Census(HOSTNAME, users),), says=says, fix=fix, doubt=claim.doubt
+                holders=users,
+                partners=(Census(HOSTNAME, users),),
+                says=says,
+                fix=fix,
+                doubt=claim.doubt,
+                is_of_volumes=True,
             )
             for pod in self._loose(users):
                 cause = f"shares {says}, and nothing keeps its users on one"
@@ -219,6 +230,7 @@ class Topology:
                 says=f"a volume for each claim, of {len(volumes)} such as {volumes[0].name}",
                 fix="add PersistentVolumes on other nodes",
                 doubt="" if self._surveyed else "the cluster has no other volumes",
+                is_of_volumes=True,
             )
 
     def _loose(self, users: frozenset[Pod]) -> list[Pod]:
@@ -229,7 +241,7 @@ class Topology:
         lasting = [pod for pod in users if pod.lifetime is not Lifetime.JOB]
 
         def is_tied(pod: Pod) -> bool:
-            return any(term.key == HOSTNAME and self._select(term.selector) & users for term in pod.affinity)
+            return any(term.key == HOSTNAME and self.select(term.selector) & users for term in pod.affinity)
 
         loose = [pod for pod in own if not is_tied(pod) and (pod.replicas > 1 or set(lasting) - {pod})]
         is_leader = (

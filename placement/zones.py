@@ -22,6 +22,11 @@ def arrangements(groups: Sequence[NodeGroup], most: int) -> tuple[list[list[Node
     return found, math.prod(map(len, choices)) <= most
 
 
+def zones_of(groups: Iterable[NodeGroup]) -> set[str]:
+    stated = ((group.labels.get(ZONE), group) for group in groups if group.most)
+    return {z for zone, group in stated if zone for z in (group.zones if zone == AT_RUN_TIME else [zone])}
+
+
 def is_dealt(group: NodeGroup) -> bool:
     return len(group.zones) > 1 and group.labels.get(ZONE) == AT_RUN_TIME
 
