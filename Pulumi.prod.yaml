@@ -12,6 +12,8 @@ config:
     registry: {name: hardpointprod, sku: Premium}
     tags: {environment: prod}
 
+  hardpoint:survives: [node]
+
   hardpoint:pools:
     system:
       role: system

@@ -120,6 +120,18 @@ def check(
 
 
 @app.command()
+def drill(stack: StackName = None, file: StackPath = None, as_json: AsJson = False) -> None:
+    """Show what each rollout, drain, upgrade and loss would do, the worst first. Needs no cluster."""
+    try:
+        planned = make_plan(read_stack(stack_file(stack, file)))
+        drills = planned.drills.all() if planned.drills else []
+        report = Report(planned.findings, planned.context.source.name, waived=planned.waived, drills=drills)
+    except Refused as refusal:
+        report = Report(refusal.findings, drills=[])
+    finish(report, as_json)
+
+
+@app.command()
 def render(stack: StackName = None, file: StackPath = None, as_json: AsJson = False) -> None:
     """Print every Azure and Kubernetes resource as it will be submitted, with secrets masked."""
     with refusals(as_json):

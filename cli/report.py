@@ -1,7 +1,7 @@
 """What a command has to tell, before it is laid out as text, Markdown or JSON."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Self
 from ..kube.objects import Json
 from ..kube.quantity import UNIT, is_device, show
 from ..plan import Placement, Plan, make_plan
+from ..plan.day_two.drills import Drill
 from ..spec import Finding, Refused, Waiver, read_stack
 from ..spec.findings import errors, listed, unchecked, warning
 
@@ -32,6 +33,9 @@ class Report:
     failed: bool = False
     left_out: Sequence[str] = ()
     strict: bool = False
+    drills: Sequence[Drill] | None = None
+    rehearsed: Mapping[tuple[str, str], str] | None = None
+    """By event and target, what happened on the sandbox."""
 
     @property
     def ok(self) -> bool:
@@ -69,6 +73,15 @@ class Report:
             )
         if errors(self.findings):
             return "Refused"
+        if self.drills is not None:
+            failing = sum(not drill.survives for drill in self.drills)
+            if not self.drills:
+                return "Nothing was drilled, since no long-running pod was shown to fit"
+            return (
+                f"{failing} of {_counted(len(self.drills), 'drill')} would fail"
+                if failing
+                else "Every drill ends well"
+            )
         outcome, unproved = "Passed" if self.ok else "Refused by --strict", self._unproved()
         if unproved:
             return f"{outcome}, with {unproved} not proved"
@@ -96,6 +109,8 @@ class Report:
 
     def json(self) -> Json:
         body: Json = {"ok": self.ok, "findings": [asdict(finding) for finding in self.findings]}
+        if self.drills is not None:
+            return body | {"drills": list(map(_drill_entry, self.drills))}
         if self.pods is not None:
             return body | {"pods": [pod._asdict() for pod in self.pods]}
         body |= {
@@ -129,6 +144,23 @@ class Report:
                 (f"{p.namespace}/{p.name}", p.phase, p.node, p.pool, _devices(p.devices)) for p in self.pods
             ]
             yield "Pods", [("pod", "phase", "node", "pool", "devices"), *rows]
+        if self.drills:
+            seen = self.rehearsed or {}
+            events = ((d.event, d.target, seen.get((d.event, d.target), ""), d.outcome) for d in self.drills)
+            yield "Drills", [("event", "target", "on the sandbox", "outcome"), *events]
+
+
+def _drill_entry(drill: Drill) -> Json:
+    stuck, waiting, is_sure, _ = drill.prospect
+    return {
+        "event": drill.event,
+        "target": drill.target,
+        "survives": drill.survives,
+        "certain": is_sure,
+        "outcome": drill.outcome,
+        "stuck": [each.pod.name for each in stuck],
+        "waiting": [each.pod.name for each in waiting],
+    }
 
 
 def is_gap(finding: Finding) -> bool:

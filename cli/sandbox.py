@@ -1,5 +1,7 @@
 """`hardpoint rehearse` and `hardpoint sandbox`. Each imports the sandbox itself, so `plan` starts fast."""
 
+from typing import Annotated
+
 import typer
 
 from . import terminal
@@ -12,15 +14,25 @@ sandbox = typer.Typer(
 )
 
 
-def rehearse(stack: StackName = None, file: StackPath = None) -> None:
+def rehearse(
+    stack: StackName = None,
+    file: StackPath = None,
+    drill: Annotated[bool, typer.Option("--drill", help="Then do each drill there, and compare.")] = False,
+) -> None:
     """Run the real `pulumi up` of a stack's in-cluster half on a throwaway sandbox, then verify it."""
     from ..sandbox import session
 
     with refusals():
         planned = passing_plan(stack_file(stack, file))
-        deployed, verdict = session.rehearse(planned, lambda: terminal.show(report_of(planned)))
+        drills = planned.drills.all() if drill and planned.drills else []
+        seen = session.rehearse(planned, drills, lambda: terminal.show(report_of(planned)))
     report = Report(
-        verdict.findings, title=planned.context.source.name, pods=verdict.pods, failed=not deployed
+        [*seen.verification.findings, *(trial.finding for trial in seen.trials if trial.finding)],
+        title=planned.context.source.name,
+        pods=seen.verification.pods,
+        failed=not seen.is_deployed,
+        drills=[trial.drill for trial in seen.trials],
+        rehearsed={(trial.drill.event, trial.drill.target): trial.happened for trial in seen.trials},
     )
     terminal.show(report, terminal.WHAT_WAS_REAL)
     raise typer.Exit(0 if report.ok else 1)

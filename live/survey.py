@@ -23,6 +23,7 @@ _LISTED = (
     *(("v1", kind) for kind in ("PersistentVolume", "PersistentVolumeClaim")),
     *(("resource.k8s.io/v1", kind) for kind in ("DeviceClass", "ResourceClaim", "ResourceClaimTemplate")),
     ("node.k8s.io/v1", "RuntimeClass"),
+    ("policy/v1", "PodDisruptionBudget"),
     ("scheduling.k8s.io/v1", "PriorityClass"),
     ("storage.k8s.io/v1", "StorageClass"),
 )

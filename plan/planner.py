@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ..spec.findings import Finding, Refused, error, listed, warning, worst_first
+from .day_two.review import day_two_of
 from .installation import addon_bundles, inspections
 from .kinds.catalogue import described
 from .model.addon import Addon
@@ -51,6 +52,8 @@ def plan_of(context: PlanContext, checked: Sequence[Bundle] = ()) -> Plan:
     pods = _without_twins([*of_addons.pods, *of_rest.pods], checked)
     objects = [*(resource.inputs for resource in namespaces.resources), *of_addons.objects, *of_rest.objects]
     proof = proof_of(context, inventory, pods, objects)
+    day_two = day_two_of(context, proof)
+    workloads = list(map(day_two.with_strategy, workloads))
     bundles = _in_order(
         list(context.cloud.bundles(context, inventory)), addons, readiness, namespaces, workloads, proof
     )
@@ -69,12 +72,20 @@ def plan_of(context: PlanContext, checked: Sequence[Bundle] = ()) -> Plan:
         *_duplicates(bundles),
         *inventory.findings,
         *proof.findings,
+        *day_two.findings,
         *_unmirrored(context, proof.eligible),
         *_unused_secrets(context, workloads),
     ]
     standing, waived = waive(dict.fromkeys(findings), context.stack.waivers, unplanned)
     return Plan(
-        worst_first(context.source.located(standing)), context, inventory, proof, bundles, waived, unplanned
+        worst_first(context.source.located(standing)),
+        context,
+        inventory,
+        proof,
+        bundles,
+        waived,
+        unplanned,
+        day_two.drills,
     )
 
 

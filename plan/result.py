@@ -9,6 +9,7 @@ from ..kube.quantity import exact
 from ..placement.pods import Lifetime
 from ..spec.findings import Finding, errors, worst_first
 from ..spec.stack import Waiver
+from .day_two.drills import Drills
 from .model.bundle import CHECK, NODE_MARKS, Bundle, OwnerKind
 from .model.context import PlanContext
 from .model.inventory import PoolInventory
@@ -43,6 +44,7 @@ class Plan:
     waived: Sequence[tuple[Finding, Waiver]] = ()
     unplanned: Sequence[Finding] = ()
     """Why some workloads have no bundle."""
+    drills: Drills | None = None
 
     @property
     def ok(self) -> bool:

@@ -86,7 +86,7 @@ def furnishings(plan: Plan) -> list[Json]:
 def sandbox_config(plan: Plan) -> Json:
     """The stack's keys, without their prefix."""
     context, stack = plan.context, plan.context.stack
-    config = stack.model_dump(by_alias=True, exclude_defaults=True, exclude={"acknowledge"})
+    config = stack.model_dump(by_alias=True, exclude_defaults=True, exclude={"acknowledge", "survives"})
     config["cluster"] = {
         "kind": "existing",
         "context": CONTEXT,

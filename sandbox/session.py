@@ -4,17 +4,21 @@ import json
 import shlex
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from ..kube.objects import digest, manifest, name_of, namespace_of
 from ..live.client import Cluster, ClusterError
 from ..live.verify import Verification, verify
 from ..plan import Plan, make_plan
 from ..plan.addons import ADDONS
+from ..plan.day_two.drills import Drill
 from ..spec import read_stack
+from ..spec.findings import errors
 from . import SandboxError, say
 from .cluster import Sandbox
+from .drills import Trial, tried
 from .provider_plugin import provider_folder
 from .rehearsal import furnishings, nodes_for
 from .toolchain import cache_folder, kubernetes_programs, pulumi_programs
@@ -30,8 +34,14 @@ def install(before_building: Callable[[], None] = lambda: None) -> list[Path]:
     return [provider_folder(before_building), kubernetes, pulumi]
 
 
-def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Verification]:
-    """Whether `pulumi up` succeeded, and what the cluster then looked like."""
+class Rehearsal(NamedTuple):
+    is_deployed: bool
+    verification: Verification
+    trials: Sequence[Trial]
+    """Drills are done only on a cluster that matches the stack."""
+
+
+def rehearse(plan: Plan, drills: Sequence[Drill], before_building: Callable[[], None]) -> Rehearsal:
     tools = install(before_building)
     sandbox = Sandbox(Path(tempfile.mkdtemp(prefix="hardpoint-")))
     with sandbox.running(
@@ -46,7 +56,9 @@ def rehearse(plan: Plan, before_building: Callable[[], None]) -> tuple[bool, Ver
         except ClusterError as cause:
             raise SandboxError(f"a CronJob or load zone could not be run: {cause}") from None
         rehearsed = make_plan(read_stack(workspace.folder / f"Pulumi.{plan.context.slug}.yaml"))
-        return status == 0, verify(rehearsed, cluster)
+        verification = verify(rehearsed, cluster)
+        is_sound = status == 0 and not errors(verification.findings)
+        return Rehearsal(status == 0, verification, list(tried(plan, drills, cluster)) if is_sound else [])
 
 
 def _run_what_waits(cluster: Cluster) -> None:

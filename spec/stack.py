@@ -1,6 +1,6 @@
 """One environment: everything under `hardpoint:` in a stack file."""
 
-from typing import Annotated, Any, get_args
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, Field, model_validator
 
@@ -95,6 +95,9 @@ class Stack(Model):
     )
     kinds: Annotated[dict[KindName, Kind], SORTED] = Field(
         default={}, description="Your own operators' kinds, by a name such as `Cache.example.com`."
+    )
+    survives: Many[Literal["node", "zone", "spot"]] = Field(
+        default=[], description="Losses that it must ride out: any one node, any one zone, all spot nodes."
     )
     smoke_tests: bool = Field(default=True, description="Try each pool's devices before its workloads start.")
     mirror: Mirror | None = Field(default=None, description="Pull every image from here.")

@@ -46,7 +46,7 @@ PARTICULAR = {
 }
 GENERIC = (
     *("kube/", "placement/", "sandbox/"),
-    *(f"plan/{room}/" for room in ("changes", "model", "pools", "proof", "workloads")),
+    *(f"plan/{room}/" for room in ("changes", "day_two", "model", "pools", "proof", "workloads")),
     *(f"plan/{name}.py" for name in ("installation", "planner", "resolve", "result")),
     *(
         f"live/{name}.py"

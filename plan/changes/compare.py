@@ -10,6 +10,7 @@ from ..model.context import PlanContext
 from ..result import Plan
 from .change import Change, Impact, changed_fields, destructive, upgrade
 from .differences import differences
+from .drains import disks_left_behind, hanging_drains
 from .pools import node_moves, pool_changes
 from .record import Record, record_of
 from .workloads import workload_changes
@@ -31,6 +32,7 @@ def changes_between(old: Record, new: Record, context: PlanContext) -> list[Chan
     for name in sorted(old.pools.keys() | new.pools.keys()):
         found += pool_changes(context, old, name, old.pools.get(name), new.pools.get(name))
     found += [*node_moves(old, new), *_addon_changes(old, new, context.addons), *workload_changes(old, new)]
+    found += [*hanging_drains(old, new), *disks_left_behind(old, new)]
     gone = tuple(f"pools.{name}." for name in old.pools.keys() - new.pools.keys())
     for key in (key for key in old.sticky if key not in new.sticky and not key.startswith(gone)):
         summary = f"{key} is removed, but {context.cloud.vendor} keeps its last value"

@@ -3,12 +3,18 @@
 import base64
 import json
 import zlib
+from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from typing import Any, Self
 
+from pydantic import Field
+
 from ...kube.objects import dig, name_of
 from ...kube.quantity import UNIT
+from ...placement.zones import zones_of
 from ...spec.findings import Refused, error
+from ..day_two.drills import Drill
 from ..model.bundle import Bundle, Owner, OwnerKind, identity
 from ..model.pool import ResolvedPool
 from ..pools.readiness import revision_of
@@ -18,6 +24,13 @@ from .objects import ObjectRecord, Part
 
 FORMAT = 2
 """Raise this for any change that an older record does not satisfy, and migrate in `Record.read`."""
+
+
+class Undrainable(Part):
+    """What is sure to hold up a drain of a pool's nodes, each as a cause and its fix."""
+
+    in_upgrade: list[tuple[str, str]]
+    with_any_room: list[tuple[str, str]]
 
 
 class PoolRecord(Part):
@@ -37,12 +50,16 @@ class PoolRecord(Part):
     smoke: str
     exhausted: list[str]
     """Devices of which long-running pods leave none for a smoke test."""
+    undrainable: Undrainable | None = None
+    """None where no drain is waited for, and in an older record."""
 
 
 class WorkloadRecord(Part):
     kind: str
     pools: list[str]
     objects: dict[str, ObjectRecord]
+    zones: dict[str, list[str]] = Field(default_factory=dict)
+    """For each pod with a zonal disk, the zones in which it can run."""
 
 
 class Record(Part):
@@ -107,12 +124,13 @@ def _migrated(stored: Any) -> Any:
 def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
     context, stack = plan.context, plan.context.stack
     bundles = {bundle.owner: bundle for bundle in plan.bundles}
+    upgrades, zones = list(plan.drills.upgrades(only_guarded=True)) if plan.drills else [], _disk_zones(plan)
     return Record(
         cluster={"kind": stack.cluster.kind, **context.cloud.identity(context)},
         cluster_uid=cluster_uid,
         registry=context.cloud.registry,
         version=stack.cluster.kubernetes_version,
-        pools={name: _pool(plan, pool) for name, pool in context.pools.items()},
+        pools={name: _pool(plan, pool, upgrades) for name, pool in context.pools.items()},
         addons={
             addon.key: settings.mode if (settings := addon.settings(stack)) else "managed"
             for addon in context.addons
@@ -123,6 +141,7 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
                 kind=workload.kind,
                 pools=plan.proof.pools_reached.get(owner, []),
                 objects=_objects(bundles.get(owner)),
+                zones=zones.get(owner, {}),
             )
             for name, workload in stack.workloads.items()
             for owner in [Owner(OwnerKind.WORKLOAD, name)]
@@ -139,7 +158,7 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
     )
 
 
-def _pool(plan: Plan, pool: ResolvedPool) -> PoolRecord:
+def _pool(plan: Plan, pool: ResolvedPool, upgrades: Iterable[Drill]) -> PoolRecord:
     context, devices, usage = (
         plan.context,
         plan.inventory.devices(pool.name),
@@ -169,7 +188,28 @@ def _pool(plan: Plan, pool: ResolvedPool) -> PoolRecord:
             for name, count in devices.items()
             if tested and nodes and taken[name] >= count * nodes * UNIT
         ],
+        undrainable=_undrainable(drill for drill in upgrades if drill.target == pool.name)
+        if context.cloud.waits_for_drains(pool)
+        else None,
     )
+
+
+def _undrainable(upgrades: Iterable[Drill]) -> Undrainable:
+    stuck = {each.pod: each for drill in upgrades if drill.prospect.is_sure for each in drill.prospect.stuck}
+    said = {each: (f"{pod.name}: {each.cause}", each.fix) for pod, each in stuck.items()}
+    return Undrainable(
+        in_upgrade=list(said.values()),
+        with_any_room=[words for each, words in said.items() if not each.wants_nodes],
+    )
+
+
+def _disk_zones(plan: Plan) -> dict[Owner, dict[str, list[str]]]:
+    found: dict[Owner, dict[str, list[str]]] = defaultdict(dict)
+    for planned, _ in plan.proof.eligible:
+        if planned.pod.has_zonal_disk:
+            groups = plan.proof.verdict.outcome.eligible[planned.pod]
+            found[planned.owner][planned.pod.name] = sorted(zones_of(groups))
+    return found
 
 
 def _objects(bundle: Bundle | None) -> dict[str, ObjectRecord]:

@@ -48,6 +48,8 @@ class Cloud(ABC):
     """Why no other instance type would let VMs have GPUs."""
     zone_keys: ClassVar[Sequence[str]] = (ZONE,)
     """The labels whose value is a node's zone."""
+    no_zone: ClassVar[str] = ""
+    """Their value on a node that is in none."""
     scale_from_zero: ClassVar[str] = ""
     """What there is to add about waking an empty pool."""
     replacement: ClassVar[str] = ""
@@ -89,6 +91,14 @@ class Cloud(ABC):
     def likely(self, pool: ResolvedPool) -> dict[str, int]:
         """What its own pods and files probably leave of a node, by figures that it does not publish."""
         return {}
+
+    def surge(self, pool: ResolvedPool) -> int | None:
+        """How many nodes it adds while it upgrades the pool. None if the stack does not upgrade nodes."""
+        return None
+
+    def waits_for_drains(self, pool: ResolvedPool) -> bool:
+        """Whether a drain that hangs fails its upgrade of the pool."""
+        return self.surge(pool) is not None
 
     def own_pods(self) -> Iterable[Json]:
         """Its estimated Deployments."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from ...kube.objects import Json, built_in_shape, images_in, name_of, namespace_of, pod_specs_in
 from ...kube.schema import METADATA, Shape, require
+from ...placement.pods import Migration
 
 Peers = Mapping[str, Json]
 """Objects that others depend on: by kind (an operator's one configuration), by name, and for `peer`."""
@@ -25,6 +26,7 @@ class CustomKind(NamedTuple):
     """Those that it names."""
     unknown: Callable[[Json, Peers], str] = lambda obj, peers: ""
     """Why its pods cannot all be known, if they cannot."""
+    migration: Callable[[Json, Peers], Migration | None] = lambda obj, peers: None
     is_described: bool = False
     """It is known from a description, not from an add-on's code."""
     pod_prefix: str = ""

@@ -12,6 +12,7 @@ from ...placement.rules import EVERYWHERE
 from ...spec.findings import Finding, error, listed, warning
 from ..model.context import PlanContext
 from ..model.pods import PlannedPod
+from ..model.pool import ResolvedPool
 from .obstacles import in_words
 
 
@@ -76,11 +77,13 @@ def _count(shortfall: Shortfall) -> str:
 def _growth(context: PlanContext, verdict: Verdict, pod: Pod) -> Iterator[str]:
     if pod in verdict.growth:
         name, size = verdict.growth[pod]
-        pool = context.pools[name]
-        if pool.spec.nodes:
-            yield f"add {size - pool.most} more to {pool.path}.nodes"
-        else:
-            yield f"raise {pool.path}.{'autoscale.max' if pool.spec.autoscale else 'count'} to {size}"
+        yield growth_fix(context.pools[name], size)
+
+
+def growth_fix(pool: ResolvedPool, size: int) -> str:
+    if pool.spec.nodes:
+        return f"add {size - pool.most} more to {pool.path}.nodes"
+    return f"raise {pool.path}.{'autoscale.max' if pool.spec.autoscale else 'count'} to {size}"
 
 
 def _less(verdict: Verdict, shortfall: Shortfall) -> Iterator[str]:

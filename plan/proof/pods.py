@@ -36,10 +36,14 @@ def pods_of(context: PlanContext, bundles: Sequence[Bundle], around: Sequence[Bu
             try:
                 with guarded(entry, bundle.subject):
                     objects = list(_with_all_made_from(context, autoscalers.scaled(entry.obj), peers))
+                    makers = list(filter(makes_pods, objects))
+                    later = {
+                        "autoscaled": autoscalers.maximum(entry.obj) if len(makers) == 1 else None,
+                        "migration": context.kind_of(entry.obj).migration(entry.obj, peers),
+                    }
                     pods = [
-                        _planned(context, bundle, entry, obj, made=obj is not objects[0])
-                        for obj in objects
-                        if makes_pods(obj)
+                        _planned(context, bundle, entry, obj, later, made=obj is not objects[0])
+                        for obj in makers
                     ]
                     expected.findings.extend(map(entry.at, _unknown(context, bundle, entry, peers)))
             except Refused as refusal:
@@ -57,7 +61,10 @@ def _with_all_made_from(context: PlanContext, obj: Json, peers: Peers) -> Iterat
             yield from _with_all_made_from(context, made, peers)
 
 
-def _planned(context: PlanContext, bundle: Bundle, entry: Written, obj: Json, *, made: bool) -> PlannedPod:
+def _planned(
+    context: PlanContext, bundle: Bundle, entry: Written, obj: Json, later: Json, *, made: bool
+) -> PlannedPod:
+    """`later` holds the pod's fields that only day two reads."""
     is_addons = bundle.owner.kind is OwnerKind.ADDON
     if made or is_addons:
         # Users' values and custom resources reach these pods unchecked.
@@ -72,6 +79,8 @@ def _planned(context: PlanContext, bundle: Bundle, entry: Written, obj: Json, *,
         alone=bundle.owner.kind is OwnerKind.POOL,
         essential=is_addons,
         sketch=(made or is_addons) and VERBATIM not in notes,
+        kind="" if made or is_addons else obj["kind"],
+        **later,
     )
     return PlannedPod(bundle, pod, entry, made)
 

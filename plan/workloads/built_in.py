@@ -13,6 +13,8 @@ from .pod_specs import placement, pod_spec, pool_named
 _LONGEST_CRON_JOB = 52
 # Without this, a failed Job would stay failed until its template changed.
 RETRY_IF_FAILED = {"pulumi.com/replaceUnready": "true"}
+STOP_FIRST = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1}}
+"""A strategy that needs no room for a surge pod."""
 
 
 def workload_bundle(
@@ -49,7 +51,7 @@ def pod_workload(context: PlanContext, name: str, spec: Deployment | Job | CronJ
     if isinstance(spec, Deployment):
         # A surge pod would wait for ever for a device that the old pod still holds.
         scarce = any(is_device(resource) and resource not in devices for resource in spec.resources)
-        strategy = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1}} if scarce else None
+        strategy = STOP_FIRST if scarce else None
         obj = controller(
             "Deployment", name, namespace, pod, **filled(replicas=spec.replicas, strategy=strategy)
         )

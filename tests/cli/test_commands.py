@@ -14,7 +14,7 @@ from hardpoint.kube.objects import controller, manifest
 from support import HARDPOINT, ROOT, shared
 from support.stacks import APP, config, manifests, own_pod, pool, write_stack
 
-FIELD = ["real", "safety", "upstream"]
+FIELD = ["day-two", "real", "safety", "upstream"]
 
 
 @pytest.fixture(autouse=True)

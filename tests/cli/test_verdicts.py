@@ -6,8 +6,9 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
-from hardpoint.cli.app import app
+from hardpoint.cli import app as cli
 from hardpoint.kube.objects import manifest, merged
+from support.apps import app
 from support.stacks import APP, config, manifests, own_pod, pool, write_stack
 
 UNKNOWN_KIND = own_pod(kind="Cache") | {"apiVersion": "example.com/v1"}
@@ -20,7 +21,7 @@ HOOK = merged(
 def run(tmp_path):
     def run(keys, *arguments, stdin=None):
         file = write_stack(tmp_path / "Pulumi.dev.yaml", keys)
-        return CliRunner().invoke(app, [*arguments, "-f", str(file)], input=stdin, catch_exceptions=False)
+        return CliRunner().invoke(cli.app, [*arguments, "-f", str(file)], input=stdin, catch_exceptions=False)
 
     return run
 
@@ -70,3 +71,17 @@ def test_check_puts_objects_that_name_no_namespace_in_the_one_given(run):
 
     assert codes() == []
     assert codes("-n", "full") == [("not-admitted", "pod/full/own")]
+
+
+def test_drill_lists_the_worst_first_and_fails_only_for_what_must_be_survived(run):
+    keys = stack(app(2, 10))
+    report = json.loads(run(keys, "drill", "--json").stdout)
+    assert (list(report), report["ok"]) == (["ok", "findings", "drills"], True)
+    assert [(drill["event"], drill["target"], drill["survives"]) for drill in report["drills"]] == [
+        ("rollout", "app", False),
+        ("node", "cpu", False),
+        ("drain", "cpu", True),
+        ("rollout", "web", True),
+    ]
+    assert run(keys, "drill").output.splitlines()[-1] == "dev: 2 of 4 drills would fail (1 warning)"
+    assert run(keys | {"survives": "node"}, "drill").exit_code == 1

@@ -10,13 +10,16 @@ from ....kube import quantity
 from ....kube.names import ARCH
 from ....kube.objects import Json, controller, dig, filled, labels_of, manifest, merged, name_of, namespace_of
 from ....kube.schema import METADATA, PLACEMENT, RESOURCES, Shape
+from ....placement.pods import Migration
 from ...model.kinds import CustomKind, Peers, peer
 from ..labels import KVM
 from ..pods import modelled_pod, requests
+from .migration import migration_of
 from .operator import SCHEDULABLE, TUN, VHOST, handler_labels, image_of
 
 _INSTANCE: Shape = PLACEMENT | {
     "architecture": str,
+    "evictionStrategy": str,
     "domain!": {
         "cpu": {"cores": int, "sockets": int, "threads": int},
         "memory": {"hugepages": {"pageSize!": str}},
@@ -207,12 +210,18 @@ def _replicated(owner: Json, peers: Peers) -> list[Json]:
     ]
 
 
+def _migration(owner: Json, peers: Peers) -> Migration | None:
+    vm = _sized(member_of(owner), peers)
+    return migration_of(vm, instance_of(vm), peers)
+
+
 def _kind(spec: Shape, make: Callable[[Json, Peers], list[Json]]) -> CustomKind:
     return CustomKind(
         {"spec!": spec},
         make,
         pod_specs=lambda owner: [instance_of(member_of(owner))],
         unknown=lambda owner, peers: _unknown(member_of(owner), peers),
+        migration=_migration,
         pod_prefix="virt-launcher-",
     )
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 from ....kube.names import ZONE
-from ....kube.objects import Json
+from ....kube.objects import Json, dig
 from ....kube.quantity import EPHEMERAL, GI
 from ....spec.cluster import AksCluster
 from ....spec.findings import Finding
@@ -21,7 +21,7 @@ from .nodes import AGENT_POOL_LABEL, KATA, OVERLAY_MAX_PODS, node_labels, os_rel
 from .own_pods import ON_EACH_NODE, PER_CLUSTER
 from .pools import azure_name, fixed_fields, inline_pool
 from .properties import kept_by_azure
-from .quota import quota_family
+from .quota import quota_family, surge_nodes
 from .rules import aks_findings, waking_findings
 from .sdk import sdk_findings
 from .storage import DISK_ZONE, ephemeral_storage, storage_classes
@@ -51,6 +51,7 @@ class Aks(AzureNodes):
     toolkit_env: ClassVar = {"RUNTIME_CONFIG_SOURCE": "file"}
     key_names = _STACK_KEYS
     zone_keys = (ZONE, DISK_ZONE)
+    no_zone = "0"
     scale_from_zero = "Hardpoint sets the autoscaler's tags, but AKS does not document them"
     replacement = "to go ahead, follow the runbook, which starts with protect: false"
 
@@ -75,6 +76,13 @@ class Aks(AzureNodes):
         left = {resource: max(room[resource] - taken, 0) for resource, taken in ON_EACH_NODE.items()}
         return left | {EPHEMERAL: ephemeral_storage(pool)}
 
+    def surge(self, pool: ResolvedPool) -> int:
+        return surge_nodes(pool)
+
+    def waits_for_drains(self, pool: ResolvedPool) -> bool:
+        is_forced = dig(self.settings.properties, "upgradeSettings", "overrideSettings", "forceUpgrade")
+        return not is_forced and not dig(pool.spec.properties, "upgradeSettings", "undrainableNodeBehavior")
+
     def own_pods(self) -> Iterable[Json]:
         return [PER_CLUSTER]
 
@@ -82,7 +90,7 @@ class Aks(AzureNodes):
         return node_labels(pool, self.settings.location)
 
     def zones(self, pool: ResolvedPool) -> Sequence[str]:
-        return [f"{self.settings.location}-{zone}" for zone in pool.spec.zones] or ["0"]
+        return [f"{self.settings.location}-{zone}" for zone in pool.spec.zones] or [self.no_zone]
 
     def node_image(self, pool: ResolvedPool) -> str:
         return os_release(pool)

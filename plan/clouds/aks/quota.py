@@ -11,7 +11,7 @@ from ...model.pool import ResolvedPool
 from .pools import DEFAULT_SURGE, settings_of
 
 
-def _surge_nodes(pool: ResolvedPool) -> int:
+def surge_nodes(pool: ResolvedPool) -> int:
     surge = pool.spec.max_surge or DEFAULT_SURGE
     return (
         0 if pool.spec.spot else math.ceil(pool.most * int(surge[:-1]) / 100) if "%" in surge else int(surge)
@@ -27,7 +27,7 @@ def quota_findings(context: PlanContext) -> Iterator[Finding]:
     surge: Counter[str] = Counter()
     for pool in context.pools.values():
         cores[quota_family(pool)] += pool.hardware.cpu // UNIT * pool.most
-        surge[quota_family(pool)] += pool.hardware.cpu // UNIT * _surge_nodes(pool)
+        surge[quota_family(pool)] += pool.hardware.cpu // UNIT * surge_nodes(pool)
     location = settings_of(context).location
     lines = [
         f"{family}: {count} vCPUs" + (f", and {surge[family]} more during upgrades" if surge[family] else "")

@@ -4,14 +4,8 @@ import pytest
 
 from hardpoint.kube.names import ZONE
 from hardpoint.kube.objects import manifest
-from support.stacks import config, findings, manifests, on_aks, own_pod, passing, pool, said
-
-
-def app(replicas, cpu=10, kind="Deployment", **spec):
-    main = {"name": "main", "image": "example.com/app:1", "resources": {"requests": {"cpu": cpu}}}
-    obj = own_pod("app", kind, containers=[main], **spec)
-    obj["spec"]["replicas"] = replicas
-    return obj
+from support.apps import app
+from support.stacks import config, findings, manifests, on_aks, passing, pool, said
 
 
 def capacity(keys):
@@ -21,7 +15,7 @@ def capacity(keys):
 @pytest.mark.parametrize("zone", "abc")
 def test_a_zone_is_sure_of_its_even_share_and_may_get_the_odd_node(zone):
     def in_four_nodes(replicas):
-        workload = manifests(app(replicas, nodeSelector={ZONE: zone}))
+        workload = manifests(app(replicas, 10, nodeSelector={ZONE: zone}))
         return capacity(config({"cpu": pool(4, zones=["a", "b", "c"])}, workloads={"w": workload}))
 
     assert [in_four_nodes(replicas) for replicas in (1, 2, 3)] == [[], ["warning"], ["error"]]
@@ -38,7 +32,7 @@ def test_an_autoscalers_minimum_must_fit_and_its_maximum_need_not(api_version, k
     def with_minimum(replicas):
         target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "app"}
         scaler = manifest(api_version, kind, "app", spec={"scaleTargetRef": target, least: replicas, most: 9})
-        return capacity(config(workloads={"w": manifests(app(1), scaler)}))
+        return capacity(config(workloads={"w": manifests(app(1, 10), scaler)}))
 
     assert [with_minimum(2), with_minimum(3)] == [[], ["error"]]
 

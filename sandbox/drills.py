@@ -1,0 +1,104 @@
+"""`rehearse --drill`: each drill is done on the sandbox, and held against its prediction."""
+
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from ..kube.names import ZONE
+from ..kube.objects import Json, collection_of, labels_of, name_of
+from ..live.client import Cluster, ClusterError
+from ..plan import Plan
+from ..plan.day_two.drills import NO_ZONE, Drill
+from ..plan.model.labels import POOL
+from ..spec.findings import Finding, error
+from . import SandboxError, say
+from .exercises import Drain, Exercise, Loss, Rollout, finished, is_up, movable
+
+_SETTLE_SECONDS, _STILL_SECONDS = 90, 1
+
+
+class Trial(NamedTuple):
+    drill: Drill
+    survived: bool | None
+    """None if the sandbox cannot do it."""
+
+    @property
+    def happened(self) -> str:
+        return "not done" if self.survived is None else "survived" if self.survived else "failed"
+
+    @property
+    def finding(self) -> Finding | None:
+        """What only may fail can go either way."""
+        drill = self.drill
+        if self.survived in (None, drill.survives) or not drill.prospect.is_sure:
+            return None
+        message = (
+            f"the {drill.event} drill of {drill.target} {self.happened} on the sandbox\n"
+            f"the prediction was: {drill.outcome}"
+        )
+        fix = "the scheduler may have placed the pods otherwise than foreseen: leave more room"
+        return error("drill-mismatch", "", message, fix)
+
+
+def tried(plan: Plan, drills: Sequence[Drill], cluster: Cluster) -> Iterator[Trial]:
+    whole = sum(map(is_up, _at_rest(cluster, 0))) if drills else 0
+    for number, drill in enumerate(drills, 1):
+        say(f"drill {number} of {len(drills)}: {drill.event} of {drill.target}")
+        try:
+            pods = _at_rest(cluster, whole)
+            if not (exercise := _exercise(plan, drill, cluster, pods)):
+                yield Trial(drill, None)
+                continue
+            exercise.begin(pods)
+            (survived,) = finished(cluster, [exercise])
+            exercise.undo()
+        except ClusterError as cause:
+            raise SandboxError(
+                f"the {drill.event} drill of {drill.target} could not be done: {cause}"
+            ) from None
+        yield Trial(drill, survived)
+
+
+def _at_rest(cluster: Cluster, whole: int) -> list[Json]:
+    """The pods, once as many run as did at first, and that has not changed for a moment."""
+    started, running = time.monotonic(), set[str]()
+    while time.monotonic() - started < _SETTLE_SECONDS:
+        pods = cluster.items("/api/v1/pods")
+        before, running = running, {pod["metadata"]["uid"] for pod in pods if is_up(pod)}
+        if running == before and len(running) >= whole and all(map(is_up, movable(pods))):
+            return pods
+        time.sleep(_STILL_SECONDS)
+    raise SandboxError("the sandbox did not recover from the last drill")
+
+
+def _exercise(plan: Plan, drill: Drill, cluster: Cluster, pods: Sequence[Json]) -> Exercise | None:
+    if drill.rolled:
+        pod = drill.rolled
+        return Rollout(cluster, f"{collection_of('apps/v1', pod.kind, pod.namespace)}/{pod.name}")
+    # No VM runs here, so none can migrate.
+    if drill.event in ("drain", "upgrade") and any(each.pod.migration for each in drill.prospect.stuck):
+        return None
+    nodes, pools = cluster.items("/api/v1/nodes"), plan.context.pools
+    if drill.event == "zone":
+        zones = (None, plan.context.cloud.no_zone) if drill.target == NO_ZONE else (drill.target,)
+        return Loss(cluster, [node for node in nodes if labels_of(node).get(ZONE) in zones])
+    if drill.event == "spot":
+        return Loss(
+            cluster, [node for node in nodes if pools[labels_of(node)[POOL]].spec.spot], are_deleted=True
+        )
+
+    node = _hardest([node for node in nodes if labels_of(node)[POOL] == drill.target], drill, pods)
+    if drill.event == "node":
+        return Loss(cluster, [node])
+    return Drain(
+        cluster, node, surge=drill.event == "upgrade" and bool(plan.context.cloud.surge(pools[drill.target]))
+    )
+
+
+def _hardest(nodes: Sequence[Json], drill: Drill, pods: Sequence[Json]) -> Json:
+    """The node with the most of the pods that were to be stuck, and then with the most pods."""
+    stuck = tuple(each.pod.name for each in drill.prospect.stuck)
+    hosts = [(pod["spec"]["nodeName"], name_of(pod).startswith(stuck)) for pod in movable(pods, nodes)]
+    counts = Counter(hosts)
+    return max(nodes, key=lambda node: (counts[name_of(node), True], counts[name_of(node), False]))

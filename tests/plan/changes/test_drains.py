@@ -1,0 +1,85 @@
+"""Upgrades and rotations whose drain cannot finish."""
+
+import pytest
+
+from hardpoint.plan.changes.change import Impact
+from hardpoint.plan.changes.compare import changes_between
+from hardpoint.plan.changes.record import Record, record_of
+from support.apps import ZONAL, app, budget, with_disks
+from support.stacks import config, manifests, on_aks, passing, pool
+
+NONE, ONE = budget(maxUnavailable=0), budget(maxUnavailable=1)
+FULL = app(4, 3)
+"""It leaves no room on two nodes."""
+
+
+def aks(*objects, version="1.34", cluster=None, **keys):
+    pools = {"apps": {"vmSize": "Standard_D8s_v5", "count": 2, **keys}}
+    return on_aks(
+        pools,
+        {"kubernetesVersion": version, **(cluster or {})},
+        workloads={"own": manifests(*objects, pool="apps")},
+    )
+
+
+def told(old, new, impact=Impact.IMPOSSIBLE, forget=False):
+    deployed, plan = Record.read(record_of(passing(old)).write()), passing(new)
+    if forget:
+        pools = {name: own.model_copy(update={"undrainable": None}) for name, own in deployed.pools.items()}
+        deployed = deployed.model_copy(update={"pools": pools})
+    return " ".join(
+        c.summary for c in changes_between(deployed, record_of(plan), plan.context) if c.impact is impact
+    )
+
+
+def test_an_upgrade_meets_the_budgets_that_are_deployed():
+    assert "upgrade of apps to 1.35 cannot finish" in told(aks(app(), NONE), aks(app(), ONE, version="1.35"))
+    assert not told(aks(app(), ONE), aks(app(), NONE, version="1.35"))
+
+
+def test_an_older_record_is_taken_to_have_the_same_budgets():
+    assert told(aks(app(), NONE), aks(app(), NONE, version="1.35"), forget=True)
+
+
+def test_a_rotation_meets_the_budgets_that_come_with_it():
+    assert "rotation of apps cannot finish" in told(aks(app(), ONE), aks(app(), NONE, maxPods=50))
+    assert not told(aks(app(), NONE), aks(app(), ONE, maxPods=50))
+
+
+def test_a_surge_node_takes_what_is_evicted_and_a_spot_pool_has_none():
+    assert not told(aks(FULL, ONE), aks(FULL, ONE, version="1.35"))
+    assert "waits for an evicted app" in told(
+        aks(FULL, ONE, spot=True), aks(FULL, ONE, spot=True, version="1.35")
+    )
+    assert not told(aks(FULL, ONE, spot=True), aks(FULL, ONE, spot=True, maxPods=50))
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"kubernetesVersion": "1.34"},
+        {"properties": {"upgradeSettings": {"undrainableNodeBehavior": "Cordon"}}},
+        {"cluster": {"properties": {"upgradeSettings": {"overrideSettings": {"forceUpgrade": True}}}}},
+    ],
+)
+def test_an_upgrade_that_does_not_wait_for_the_pool_is_let_through(keys):
+    assert not told(aks(app(), NONE), aks(app(), NONE, version="1.35", **keys))
+
+
+def test_someone_elses_upgrade_is_not_refused():
+    def existing(version):
+        cluster = {"kind": "existing", "context": "lab", "kubernetesVersion": version}
+        return config({"cpu": pool()}, cluster, workloads={"own": manifests(app(), NONE)})
+
+    assert not told(existing("1.34"), existing("1.35"))
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "says"),
+    [([1], [2], "app leaves its disks"), ([1, 2], [2], "app may leave its disks"), ([1], [1, 2], "")],
+)
+def test_disks_stay_in_their_zones(before, after, says):
+    summary = told(
+        aks(with_disks(), ZONAL, zones=before), aks(with_disks(), ZONAL, zones=after), Impact.DISRUPTIVE
+    )
+    assert says in summary and ("disks" in summary) == bool(says)
