@@ -7,10 +7,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from hardpoint.sandbox.cluster import Sandbox
-from support import clusters, differential
+from support import clusters, differential, events
 from support.trials import FITS, REFUSED, UNDECIDED, trial_of, tried
 
 SEEDS, PAIRS, CLUSTERS = range(100, 110), 500, 100
+EVENT_SEEDS, EVENTS = range(100, 105), 72
 
 
 @contextmanager
@@ -56,5 +57,23 @@ def clusters_agree():
     return not disagreements and is_even and verdicts[UNDECIDED] < total / 50
 
 
+def events_agree():
+    results = []
+    for seed in EVENT_SEEDS:
+        cases = events.generate(seed, EVENTS)
+        with new_cluster() as client:
+            results += zip(cases, events.survived(client, cases), strict=True)
+
+    disagreements = [case for case, survived in results if case.drill.survives != survived]
+    ended_well = sum(survived for _, survived in results)
+    forced = sum(not case.drill.prospect.is_sure for case, _ in results)
+    print(*disagreements, sep="\n")
+    print(dict(Counter(case.drill.event for case, _ in results)))
+    print(
+        f"{len(results)} events: {ended_well} ended well, {forced} forced, {len(disagreements)} disagreements"
+    )
+    return not disagreements and len(results) / 4 <= ended_well <= len(results) * 3 / 4
+
+
 if __name__ == "__main__":
-    sys.exit(not all([pairs_agree(), clusters_agree()]))
+    sys.exit(not all([pairs_agree(), clusters_agree(), events_agree()]))

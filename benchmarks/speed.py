@@ -133,13 +133,14 @@ def main(scratch):
         (flat.folder / "resources.json").write_text(json.dumps(ours))
         flat.pulumi(*UP)
 
-        shapes = dict(crowded(scratch))
+        shapes, large = dict(crowded(scratch)), write_stack(scratch / "large.yaml", fleet(100))
         preview = ("pulumi", "preview", "--non-interactive")
         commands = {
             "empty preview": (empty, *preview),
             "plan dev": (dev, HARDPOINT, "plan"),
             "plan small": (dev, HARDPOINT, "plan", "-f", write_stack(scratch / "small.yaml", fleet(10))),
-            "plan large": (dev, HARDPOINT, "plan", "-f", write_stack(scratch / "large.yaml", fleet(100))),
+            "plan large": (dev, HARDPOINT, "plan", "-f", large),
+            "drill large": (dev, HARDPOINT, "drill", "-f", large),
             **{shape: (dev, HARDPOINT, "plan", "-f", file) for shape, file in shapes.items()},
             "preview dev": (dev, *preview, "--expect-no-changes"),
             "preview flat": (flat, *preview, "--expect-no-changes"),
@@ -155,6 +156,7 @@ def main(scratch):
             ("plan dev", "empty preview", 0.35),
             ("plan large", "empty preview", 2),
             ("plan large", "plan small", 12),
+            ("drill large", "plan large", 5),
             *((shape, "empty preview", 3) for shape in shapes),
             ("preview dev", "preview flat", 1.15),
             ("plan dev", "rehearse dev", 1),

@@ -42,22 +42,22 @@ class Cluster:
 
 def generate(seed, count):
     rng = random.Random(seed)
-    return [_cluster(rng) for _ in range(count)]
+    return [random_cluster(rng, THEMES) for _ in range(count)]
 
 
 def pod_spec(workload):
     return workload["spec"]["template"]["spec"]
 
 
-def _main(workload):
+def main_container(workload):
     return pod_spec(workload)["containers"][0]
 
 
-def _cluster(rng):
+def random_cluster(rng, themes):
     pools = {f"p{n}": _pool(rng, f"p{n}") for n in range(rng.choice([1, 2, 2, 3]))}
     cluster = Cluster(pools, [_workload(rng, f"w{n}", pools) for n in range(rng.randint(2, 4))])
-    drawn = rng.choices(list(_THEMES), list(_THEMES.values()), k=rng.choice([1, 1, 2]))
-    for theme in (theme for theme in _THEMES if theme in drawn):
+    drawn = rng.choices(list(themes), list(themes.values()), k=rng.choice([1, 1, 2]))
+    for theme in (theme for theme in themes if theme in drawn):
         theme(rng, cluster)
     return cluster
 
@@ -90,7 +90,7 @@ def _workload(rng, name, pools):
     return controller("Deployment", name, HERE, spec, labels, replicas=rng.randint(1, 4))
 
 
-def _some(rng, cluster):
+def some(rng, cluster):
     return rng.sample(cluster.workloads, rng.choice([1, 1, 2]))
 
 
@@ -101,9 +101,9 @@ def _selecting(rng, workload, cluster):
     return {"labelSelector": {"matchLabels": labels}}
 
 
-def _crowded(rng, cluster):
+def crowded(rng, cluster):
     for workload in cluster.workloads:
-        _main(workload)["resources"]["requests"] = {
+        main_container(workload)["resources"]["requests"] = {
             "cpu": rng.choice(["1", "1500m", "2", "2500m", "3"]),
             "memory": rng.choice(["1Gi", "3Gi", "5Gi"]),
         }
@@ -113,12 +113,12 @@ def _in_a_zone(rng, cluster):
     workload = rng.choice(cluster.workloads)
     zones = {"key": ZONE, "operator": "In", "values": rng.sample(ZONES, rng.choice([1, 2]))}
     pod_spec(workload).setdefault("affinity", {}).update(required_nodes([zones]))
-    _main(workload)["resources"]["requests"]["cpu"] = "2"
+    main_container(workload)["resources"]["requests"]["cpu"] = "2"
 
 
 def _affinity(kind):
     def theme(rng, cluster):
-        for workload in _some(rng, cluster):
+        for workload in some(rng, cluster):
             term = _selecting(rng, workload, cluster) | {"topologyKey": rng.choice([HOSTNAME, ZONE, RACK])}
             term |= rng.choice(
                 [{}] * 4
@@ -130,15 +130,18 @@ def _affinity(kind):
             )
             pod_spec(workload).setdefault("affinity", {})[kind] = {REQUIRED: [term]}
             if kind == "podAffinity":
-                _main(workload)["resources"]["requests"]["cpu"] = rng.choice(["1", "2", "3"])
+                main_container(workload)["resources"]["requests"]["cpu"] = rng.choice(["1", "2", "3"])
 
     return theme
 
 
-def _spread(rng, cluster):
-    for workload in _some(rng, cluster):
+anti_affinity = _affinity("podAntiAffinity")
+
+
+def spread(rng, cluster):
+    for workload in some(rng, cluster):
         workload["spec"]["replicas"] = rng.randint(2, 6)
-        _main(workload)["resources"]["requests"]["cpu"] = rng.choice(["500m", "2", "3"])
+        main_container(workload)["resources"]["requests"]["cpu"] = rng.choice(["500m", "2", "3"])
         constraints = pod_spec(workload)["topologySpreadConstraints"] = []
         for key in rng.sample([HOSTNAME, ZONE, RACK], rng.choice([1, 1, 2])):
             constraints.append(
@@ -153,32 +156,32 @@ def _spread(rng, cluster):
                 constraints[-1]["minDomains"] = rng.choice([3, 4])
 
 
-def _host_ports(rng, cluster):
-    for workload in _some(rng, cluster):
-        _main(workload)["ports"] = [{"containerPort": 80, "hostPort": 80}]
+def host_ports(rng, cluster):
+    for workload in some(rng, cluster):
+        main_container(workload)["ports"] = [{"containerPort": 80, "hostPort": 80}]
 
 
-def _claim(class_name, modes="ReadWriteOnce", size="1Gi"):
+def claim(class_name, modes="ReadWriteOnce", size="1Gi"):
     resources = {"requests": {"storage": size}}
     return {"accessModes": [modes], "storageClassName": class_name, "resources": resources}
 
 
-def _with_own_claims(workload, *claims):
+def with_own_claims(workload, *claims):
     workload["kind"] = "StatefulSet"
     workload["spec"]["podManagementPolicy"] = "Parallel"
     templates = workload["spec"].setdefault("volumeClaimTemplates", [])
-    for claim in claims:
-        templates.append({"metadata": {"name": f"data{len(templates)}"}, "spec": claim})
+    for spec in claims:
+        templates.append({"metadata": {"name": f"data{len(templates)}"}, "spec": spec})
 
 
 def _shared_claim(rng, cluster):
     name = f"{HERE}-shared"
     cluster.others.append(storage_class(name, rng.choice([DISK, DISK, SHARE])))
     modes = rng.choice(["ReadWriteOnce"] * 3 + ["ReadWriteOncePod", "ReadWriteMany"])
-    cluster.add("PersistentVolumeClaim", "shared", spec=_claim(name, modes))
-    for workload in _some(rng, cluster):
+    cluster.add("PersistentVolumeClaim", "shared", spec=claim(name, modes))
+    for workload in some(rng, cluster):
         pod_spec(workload)["volumes"] = [{"name": "shared", "persistentVolumeClaim": {"claimName": "shared"}}]
-        _main(workload)["resources"]["requests"]["cpu"] = rng.choice(["500m", "2"])
+        main_container(workload)["resources"]["requests"]["cpu"] = rng.choice(["500m", "2"])
 
 
 def _zonal_disks(rng, cluster):
@@ -187,8 +190,8 @@ def _zonal_disks(rng, cluster):
     allowed = [{"matchLabelExpressions": [{"key": ZONE, "values": zones}]}]
     cluster.others.append(storage_class(name, DISK, volumeBindingMode=mode, allowedTopologies=allowed))
     workload = rng.choice(cluster.workloads)
-    _with_own_claims(workload, _claim(name))
-    _main(workload)["resources"]["requests"]["cpu"] = rng.choice(["1", "2"])
+    with_own_claims(workload, claim(name))
+    main_container(workload)["resources"]["requests"]["cpu"] = rng.choice(["1", "2"])
 
 
 def _local_volumes(rng, cluster):
@@ -206,8 +209,8 @@ def _local_volumes(rng, cluster):
             "nodeAffinity": {"required": nodes},
         }
         cluster.add("PersistentVolume", f"{name}-{n}", namespace=None, spec=spec)
-    _with_own_claims(workload, _claim(name, size="5Gi"))
-    _main(workload)["resources"]["requests"]["cpu"] = rng.choice(["1", "3"])
+    with_own_claims(workload, claim(name, size="5Gi"))
+    main_container(workload)["resources"]["requests"]["cpu"] = rng.choice(["1", "3"])
 
 
 def _many_disks(rng, cluster):
@@ -217,16 +220,16 @@ def _many_disks(rng, cluster):
         del pool["machine"]
         pool["vmSize"] = SMALL_VM
     for workload in cluster.workloads:
-        _main(workload)["resources"]["requests"] = {"cpu": "100m"}
-    for workload in _some(rng, cluster):
-        _with_own_claims(workload, *[_claim(name)] * rng.choice([2, 3]))
+        main_container(workload)["resources"]["requests"] = {"cpu": "100m"}
+    for workload in some(rng, cluster):
+        with_own_claims(workload, *[claim(name)] * rng.choice([2, 3]))
 
 
 def _pod_security(rng, cluster):
     level = rng.choice(["baseline", "restricted"])
     cluster.namespace["metadata"]["labels"]["pod-security.kubernetes.io/enforce"] = level
     for workload in cluster.workloads:
-        _main(workload)["securityContext"] = dict(HARDENED)
+        main_container(workload)["securityContext"] = dict(HARDENED)
     workload = rng.choice(cluster.workloads)
     of_pod, of_container = rng.choice(
         [
@@ -248,7 +251,7 @@ def _pod_security(rng, cluster):
     )
     pod_spec(workload).setdefault("volumes", []).extend(of_pod.pop("volumes", ()))
     pod_spec(workload).update(of_pod)
-    _main(workload)["securityContext"] |= of_container
+    main_container(workload)["securityContext"] |= of_container
 
 
 def _limit_range(rng, cluster):
@@ -263,7 +266,7 @@ def _limit_range(rng, cluster):
         ]
     )
     cluster.add("LimitRange", "limits", spec={"limits": [limit]})
-    _main(rng.choice(cluster.workloads))["resources"] = {"requests": {}}
+    main_container(rng.choice(cluster.workloads))["resources"] = {"requests": {}}
 
 
 def _quota(rng, cluster):
@@ -279,8 +282,10 @@ def _quota(rng, cluster):
     cluster.add("ResourceQuota", "quota", spec={"hard": hard, **scope})
     for workload in cluster.workloads:
         if rng.random() < 0.85:
-            _main(workload)["resources"]["limits"] = {"memory": "5Gi" if rng.random() < 0.1 else "1Gi"}
-            _main(workload)["resources"]["requests"].pop("memory", None)
+            main_container(workload)["resources"]["limits"] = {
+                "memory": "5Gi" if rng.random() < 0.1 else "1Gi"
+            }
+            main_container(workload)["resources"]["requests"].pop("memory", None)
 
 
 def _named_objects(rng, cluster):
@@ -302,13 +307,13 @@ def _named_objects(rng, cluster):
         cluster.others.append(obj)
 
 
-_THEMES = {
-    _crowded: 3,
+THEMES = {
+    crowded: 3,
     _in_a_zone: 1,
-    _affinity("podAntiAffinity"): 3,
+    anti_affinity: 3,
     _affinity("podAffinity"): 2,
-    _spread: 5,
-    _host_ports: 1,
+    spread: 5,
+    host_ports: 1,
     _shared_claim: 2,
     _zonal_disks: 1,
     _local_volumes: 2,

@@ -53,6 +53,13 @@ def trial_of(cluster):
     else:
         verdict = FITS if codes <= {"may-strand"} and all(p.fits for p in plan.placements) else UNDECIDED
     layout = plan.proof.verdict.outcome.layout
+    names, nodes = real_nodes(cluster, plan, layout)
+    moves = [(move.pod.name, names[move.node.group, move.node.index]) for move in layout.moves]
+    return Trial(cluster, verdict, list(plan.findings), nodes, moves)
+
+
+def real_nodes(cluster, plan, layout):
+    """The name of each of the layout's nodes, by group and index; and the objects that make them."""
     names, nodes = {}, []
     for name, pool in cluster.pools.items():
         groups = [group for group in layout.snapshot.fleet.groups if group.pool == name]
@@ -62,8 +69,7 @@ def trial_of(cluster):
             node = names[group, index] = group.names[index] if "nodes" in pool else f"{HERE}-{name}-{n}"
             own = pool["nodeLabels"][node] if "nodes" in pool else {ZONE: zones[n]}
             nodes += _node(node, own, plan.inventory.nodes[name], "vmSize" in pool)
-    moves = [(move.pod.name, names[move.node.group, move.node.index]) for move in layout.moves]
-    return Trial(cluster, verdict, list(plan.findings), nodes, moves)
+    return names, nodes
 
 
 def _dealt(zones, stated):
@@ -91,7 +97,7 @@ def _node(name, labels, pool, is_vm):
         yield manifest("storage.k8s.io/v1", "CSINode", name, spec={"drivers": drivers})
 
 
-class _Copy:
+class Copy:
     """One cluster among many in a control plane, under a name of its own."""
 
     def __init__(self, client, trial):
@@ -150,11 +156,11 @@ class Result:
 
 
 def tried(client, trials):
-    free = [_Copy(client, trial) for trial in trials]
-    pinned = {id(trial): _Copy(client, trial) for trial in trials if trial.verdict == FITS}
+    free = [Copy(client, trial) for trial in trials]
+    pinned = {id(trial): Copy(client, trial) for trial in trials if trial.verdict == FITS}
     with ThreadPoolExecutor(4) as threads:
-        list(threads.map(_Copy.furnish, [*free, *pinned.values()]))
-    eventually(lambda: _is_ready(client), 300)
+        list(threads.map(Copy.furnish, [*free, *pinned.values()]))
+    eventually(lambda: is_ready(client), 300)
     for each in free:
         each.run_freely()
 
@@ -178,7 +184,7 @@ def tried(client, trials):
     return [Result(each.trial, is_whole(each), is_whole(pinned.get(id(each.trial)))) for each in free]
 
 
-def _is_ready(client):
+def is_ready(client):
     """Until then the control plane turns away pods that it would take."""
     accounts = {namespace_of(a) for a in client.items("/api/v1/serviceaccounts") if name_of(a) == "default"}
     return (
