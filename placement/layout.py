@@ -2,11 +2,13 @@
 
 import bisect
 import heapq
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
 from typing import NamedTuple
 
+from ..kube.names import HOSTNAME
 from .filters import Fleet, unmatched
 from .nodes import NodeGroup
 from .pods import Pod, Volume
@@ -133,14 +135,23 @@ class Layout:
             chosen += islice((volume for volume in free if not unmatched(volume.nodes, node.group)), 1)
         return chosen
 
-    def emptiest(self, groups: Iterable[NodeGroup]) -> Iterator[Node]:
-        """Their open nodes, in the order in which the scheduler would favour them."""
+    def emptiest(self, groups: Iterable[NodeGroup], pod: Pod | None = None) -> Iterator[Node]:
+        """Their open nodes, as the scheduler would favour them; without those that are too full for `pod`."""
         ranked = []
         for group in groups:
             if group not in self._ranked:
                 self._ranked[group] = sorted(self.nodes(group), key=_fullness)
-            ranked.append(self._ranked[group])
+            bound = _fullness(Node(group, 0, {"cpu": 0, "memory": 0, **pod.requests})) if pod else math.inf
+            ranked.append(islice(nodes := self._ranked[group], bisect.bisect(nodes, bound, key=_fullness)))
         return (node for node in heapq.merge(*ranked, key=_fullness) if not node.state)
+
+    def candidates(self, pod: Pod, groups: Sequence[NodeGroup]) -> Iterator[Node]:
+        """The nodes that take it, the emptiest first. A rule by zone is asked once for a whole group."""
+        for rule in self.snapshot.topology.restraining.get(pod, ()):
+            if rule.censuses and all(census.key != HOSTNAME for census in rule.censuses):
+                passes = rule.test(pod, self)
+                groups = [group for group in groups if passes(Node(group, 0, {}))]
+        return filter(self.test(pod), self.emptiest(groups, pod))
 
     def test(self, pod: Pod) -> Test:
         """It holds until the layout changes."""
@@ -223,11 +234,10 @@ class Layout:
         """As `fill`, but as the scheduler would have it: on the emptiest nodes, and apart while it can."""
         hosts: set[Node] = set()
         for _ in range(pod.replicas - self.placed[pod] if most is None else most):
-            test = self.test(pod)
-            node = next((node for node in self.emptiest(groups) if node not in hosts and test(node)), None)
+            node = next((node for node in self.candidates(pod, groups) if node not in hosts), None)
             if not node and hosts:
                 hosts.clear()
-                node = next(filter(test, self.emptiest(groups)), None)
+                node = next(self.candidates(pod, groups), None)
             if node:
                 self.bind(pod, node)
             elif not self.grow(pod, groups):

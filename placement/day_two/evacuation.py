@@ -126,7 +126,7 @@ class _Evacuation:
         pod, layout, groups = replica.pod, self.steady.layout, self._groups(replica)
         if pod.kind == "Pod":
             return False
-        if node := temper.pick(filter(layout.test(pod), layout.emptiest(groups))):
+        if node := temper.pick(layout.candidates(pod, groups)):
             layout.bind(pod, node)
         return bool(node) or layout.grow(pod, groups)
 

@@ -1,6 +1,7 @@
 """Why an event does not end well."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from ..filters import shortages
@@ -9,6 +10,9 @@ from ..nodes import NodeGroup
 from ..pods import Pod
 from ..rules import Rule, Skew, State, Test
 from .steady import Steady
+
+_NEAREST = 20
+"""So many of the emptiest nodes are asked what they lack."""
 
 
 class Hindrance(NamedTuple):
@@ -41,10 +45,10 @@ def why_pending(
     steady: Steady, pod: Pod, groups: Sequence[NodeGroup], tests: Mapping[Rule, Test] | None = None
 ) -> Hindrance:
     """For a pod that no open node of `groups` takes: by its own rules, or by these `tests`."""
-    layout, nodes = steady.layout, list(steady.layout.emptiest(groups))
+    layout, nodes = steady.layout, list(islice(steady.layout.emptiest(groups), _NEAREST))
     if not nodes:
         return Hindrance(pod, "no other node can run it", "let it run on more nodes", wants_nodes=True)
-    if not (roomy := next((node for node in nodes if node.has_room(pod)), None)):
+    if not (roomy := next((node for node in layout.emptiest(groups, pod) if node.has_room(pod)), None)):
         lacking = min(([each.resource for each in shortages(pod.requests, n.free)] for n in nodes), key=len)
         return Hindrance(pod, f"no node has enough {' and '.join(lacking)} left", wants_nodes=True)
 

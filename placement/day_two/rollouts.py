@@ -81,7 +81,7 @@ def _deployment(steady: Steady, pod: Pod, unavailable: int) -> Prospect:
     for made in range(pod.replicas if by_revision else 1):
         while old and len(old) + made > pod.replicas - unavailable:
             layout.unbind(old.pop(_next_to_go(old, by_revision, new)).move)
-        nodes = filter(test(pod), layout.emptiest(groups))
+        nodes = filter(test(pod), layout.emptiest(groups, pod))
         home = first.move.node if pod.shared_claims and old else None
         may_stay = bool(home and test(pod)(home))
         if node := next((node for node in nodes if node is not home), home if may_stay else None):
