@@ -1,6 +1,7 @@
 """A node pool on any AKS cluster."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import pulumi
 
@@ -32,8 +33,9 @@ class AksNodePool(pulumi.ComponentResource):
         self, name: str, args: AksNodePoolArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         where: dict[str, pulumi.Input[str]] = {}
+        earlier: Any = opts.depends_on if opts else None
         if isinstance(args, Proved):
-            bundle, prefix = args.bundles[0], args.prefix
+            bundle, prefix, earlier = args.bundles[0], args.prefix, args.after
         else:
             plan, prefix = plan_pool(name, args, "AksNodePool")[0], f"{name}-"
             if not isinstance(plan.context.stack.cluster, spec.AksCluster):
@@ -55,7 +57,5 @@ class AksNodePool(pulumi.ComponentResource):
         super().__init__("hardpoint:index:AksNodePool", name, None, opts)
         (pool,) = bundle.resources
         self.azure_name = pool.name
-        self.resources: list[pulumi.CustomResource] = [
-            declare(self, prefix, pool, opts.depends_on if opts else None, **where)
-        ]
+        self.resources: list[pulumi.CustomResource] = [declare(self, prefix, pool, earlier, **where)]
         self.register_outputs({"azureName": self.azure_name})

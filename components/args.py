@@ -43,6 +43,8 @@ class Proved:
     access: ClusterAccess | None = None
     values: Mapping[Secret | str, pulumi.Input[str]] = field(default_factory=dict)
     prefix: str = ""
+    after: Sequence[pulumi.Resource] = ()
+    """As `depends_on`, for the children alone. The SDK searches the whole graph for each new edge."""
 
 
 @dataclass(frozen=True, kw_only=True)

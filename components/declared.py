@@ -39,7 +39,7 @@ class Declared(pulumi.ComponentResource):
         resources.sort(key=lambda resource: resource.stage)
         super().__init__(self.token, name, None, opts)
         # Children do not inherit depends_on, and destroy must see it on them to keep the order.
-        earlier: Any = opts.depends_on if opts else None
+        earlier: Any = proved.after or (opts.depends_on if opts else None)
         self.resources: list[pulumi.CustomResource] = []
         for _, stage in groupby(resources, key=lambda resource: resource.stage):
             earlier = [self._declare(resource, proved, earlier) for resource in stage]

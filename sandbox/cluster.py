@@ -55,7 +55,7 @@ class Sandbox:
         (self.folder / SETUP).write_text(json.dumps(setup))
         say(
             "starting etcd, kube-apiserver, kube-scheduler and kube-controller-manager, "
-            f"with {len(nodes)} simulated nodes"
+            f"with {sum(obj['kind'] == 'Node' for obj in nodes)} simulated nodes"
         )
         command = [sys.executable, "-P", "-m", f"{__package__}.supervisor", str(self.folder)]
         with (self.folder / "simulator.log").open("wb") as log:

@@ -1,5 +1,7 @@
 """The Pulumi program."""
 
+import atexit
+import gc
 from collections.abc import Callable
 
 import pulumi
@@ -22,6 +24,10 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
     `then` is called once it is declared. On Pulumi's mocks, all of this happens before `run`
     returns, and neither the cluster nor the last deployment is consulted.
     """
+    if not is_mocked():
+        # It keeps nearly all that it allocates, so collecting often, or on the way out, only costs time.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     with refusing():
         if isinstance(stack, Stack):
             stack = StackFile(stack, pulumi.get_stack(), secrets=secret_keys())

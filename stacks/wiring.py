@@ -61,8 +61,11 @@ def wire(plan: Plan, record: Record, connection: Connection) -> Deployed:
     for bundle in plan.bundles:
         if bundle.resources and bundle.name not in declared:
             after = [attempt, *(declared[name] for name in bundle.after if name in declared)]
-            opts = pulumi.ResourceOptions(providers=[provider], depends_on=after)
-            declared[bundle.name] = _component(bundle)(bundle.name, Proved([bundle], access, secrets), opts)
+            proved, opts = (
+                Proved([bundle], access, secrets, after=after),
+                pulumi.ResourceOptions(providers=[provider]),
+            )
+            declared[bundle.name] = _component(bundle)(bundle.name, proved, opts)
 
     everything = (resource.id for component in declared.values() for resource in component.resources)
     outputs[RECORD] = pulumi.Output.all(*everything).apply(lambda _: record.write())
