@@ -20,13 +20,13 @@ class Autoscalers:
     def _scaler(self, obj: Json) -> Json | None:
         return self._by_target.get((obj["kind"], namespace_of(obj), name_of(obj)))
 
-    def maximum(self, obj: Json) -> Autoscaled | None:
-        """Only one that is stated."""
+    def bounds(self, obj: Json) -> Autoscaled | None:
+        """A maximum counts only if it is stated."""
         if not (scaler := self._scaler(obj)):
             return None
-        key = _BOUNDS[group_kind(scaler)][2]
-        most = scaler["spec"].get(key)
-        return Autoscaled(f"{scaler['kind']} {name_of(scaler)}", key, most) if most else None
+        least, usual, most = _BOUNDS[group_kind(scaler)]
+        spec = scaler["spec"]
+        return Autoscaled(f"{scaler['kind']} {name_of(scaler)}", most, spec.get(least, usual), spec.get(most))
 
     def scaled(self, obj: Json) -> Json:
         """`obj`, with its replicas brought within the bounds of its autoscaler. Raises Malformed."""

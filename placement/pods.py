@@ -114,14 +114,21 @@ class SharedClaim(NamedTuple):
     doubt: str = ""
 
 
+class Tie(Enum):
+    ZONE = auto()
+    NODE = auto()
+    UNKNOWN = auto()
+
+
 class Autoscaled(NamedTuple):
     by: str
     key: str
-    most: int
+    least: int
+    most: int | None
 
 
 class Migration(NamedTuple):
-    """It leaves a node only for a copy of itself that runs already, unless there is an `obstacle` to that."""
+    """It leaves a node only for a copy of itself that runs already; with an `obstacle`, never."""
 
     obstacle: str = ""
     otherwise: str = ""
@@ -169,8 +176,8 @@ class Pod:
     """The specs of the claims that its controller will make."""
     zonal_claims: tuple[str, ...] = ()
     """Those whose disks are made before it is scheduled, in any zone."""
-    has_zonal_disk: bool = False
-    """Once a replica has run, it is tied to that zone."""
+    ties: frozenset[Tie] = frozenset()
+    """Where its provisioned volumes keep a replica, once it has run."""
     remarks: tuple[Remark, ...] = ()
 
     @property

@@ -66,8 +66,8 @@ class Headroom(NamedTuple):
 
 def headroom(quota: Json, copies: Mapping[Pod, int]) -> Iterator[tuple[Pod, Headroom]]:
     """How many more of each long-running pod each of the quota's keys would admit."""
-    pods = [pod for pod in _covered(quota, copies) if pod.lifetime is not Lifetime.JOB]
-    each = {pod: _usage(replace(pod, new_claims=()), 1) for pod in pods}
+    pods = [pod for pod in _covered(quota, dict.fromkeys(copies, 1)) if pod.lifetime is not Lifetime.JOB]
+    each = {pod: _usage(replace(pod, new_claims=pod.new_claims[:: pod.replicas or 1]), 1) for pod in pods}
     for written, allowed in amounts(dig(quota, "spec", "hard")).items():
         taken = {pod: amount for pod in pods if (amount := each[pod].get(_in_full(written)))}
         left = allowed - sum(amount * copies[pod] for pod, amount in taken.items())

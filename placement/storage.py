@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..kube.names import DEFAULT_CLASS
 from ..kube.objects import Json, dig, labels_of, name_of
 from ..kube.quantity import ATTACHABLE, UNIT, amounts
-from .pods import Pod, SharedClaim, Volume
+from .pods import Pod, SharedClaim, Tie, Volume
 from .remarks import Nature, Remark, missing
 from .requests import plus, requests_of
 from .selectors import NodeAffinity, Requirement, all_met, node_affinity_of, term_of
@@ -83,6 +83,7 @@ class Storage:
         if len(free) < wanted:
             if provisioner == NO_PROVISIONER or claim.spec.get("volumeName"):
                 pod, stock = pod.remarked(self._lack(claim, class_name, wanted, len(free))), []
+                pod = _tied(pod, claim, Tie.UNKNOWN)
             else:
                 pod = self._provisioned(pod, claim, storage_class)
                 nodes = allowed_nodes(storage_class)
@@ -144,7 +145,11 @@ class Storage:
     def _provisioned(self, pod: Pod, claim: Claim, storage_class: Json) -> Pod:
         driver = self._cluster.drivers.get(storage_class["provisioner"])
         if not driver or not driver.attaches:
-            return pod
+            return (
+                _tied(pod, claim, Tie.NODE if driver else Tie.UNKNOWN)
+                if not driver or driver.is_local
+                else pod
+            )
         if "ReadWriteMany" in claim.spec.get("accessModes", ()) and claim.spec.get("volumeMode") != "Block":
             cause = (
                 f"never gets its claim {claim.name}: the class {name_of(storage_class)} makes disks, "
@@ -154,9 +159,13 @@ class Storage:
         if not driver.is_zonal(storage_class):
             return pod
         early = [claim.name] if _binds_at_once(storage_class) else []
-        return replace(
-            pod, zonal_claims=(*pod.zonal_claims, *early), has_zonal_disk=pod.has_zonal_disk or claim.is_kept
-        )
+        return _tied(replace(pod, zonal_claims=(*pod.zonal_claims, *early)), claim, Tie.ZONE)
+
+
+def _tied(pod: Pod, claim: Claim, tie: Tie) -> Pod:
+    """A volume that many nodes can use at once is tied to none."""
+    is_shared = "ReadWriteMany" in claim.spec.get("accessModes", ())
+    return replace(pod, ties=pod.ties | {tie}) if claim.is_kept and not is_shared else pod
 
 
 def _named(pod: Pod) -> list[str]:

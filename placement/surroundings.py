@@ -16,6 +16,7 @@ class Driver(NamedTuple):
     attaches: bool
     regional: str = ""
     """What a class's parameters say if its disks are not tied to a zone."""
+    is_local: bool = False
 
     def is_zonal(self, storage_class: Json) -> bool:
         parameters = str(storage_class.get("parameters")).lower()

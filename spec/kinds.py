@@ -67,3 +67,7 @@ class Kind(Model):
     unknown: Expression | None = Field(
         default=None, description="JMESPath that gives a reason, for objects whose pods cannot all be known."
     )
+    undrainable: Expression | None = Field(
+        default=None,
+        description="JMESPath that gives a reason, for objects whose operator lets no drain evict them.",
+    )

@@ -3,12 +3,12 @@
 Source: kubernetes/kubernetes, `pkg/controller/disruption/` and `pkg/registry/core/pod/storage/eviction.go`.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ...kube.objects import Json, dig, name_of
+from ...kube.rules import IS_SHARE
 from ..layout import Layout
 from ..pods import Lifetime, Pod
 from ..selectors import PodSelector, term_of
@@ -32,8 +32,8 @@ def share(amount: int | str, of: int, *, up: bool) -> int:
     """Kubernetes' int-or-percent."""
     if isinstance(amount, int):
         return amount
-    digits = amount.removesuffix("%")
-    return (math.ceil if up else math.floor)(int(digits) * of / 100) if digits.isdecimal() else 0
+    hundredths = int(amount[:-1]) * of if IS_SHARE(amount) else 0
+    return -(-hundredths // 100) if up else hundredths // 100
 
 
 def budgets_of(steady: Steady) -> dict[Pod, list[Budget]]:
@@ -51,7 +51,16 @@ def _budgets(steady: Steady) -> Iterator[Budget]:
             if (selector := dig(obj, "spec", "selector")) is not None:
                 selected = steady.topology.select(PodSelector(term_of(selector), frozenset([namespace])))
                 running = {pod: copies[pod] for pod in selected if pod.lifetime is not Lifetime.JOB}
-                yield _budget(obj, running, frozenset(pod for pod in running if pod in steady.of))
+                members = frozenset(pod for pod in running if pod in steady.of)
+                # An autoscaler that has idled leaves a budget with the fewest pods to spare.
+                idle = {
+                    pod: min(n, pod.autoscaled.least or 1) if pod.autoscaled else n
+                    for pod, n in running.items()
+                }
+                yield min(
+                    (_budget(obj, counts, members) for counts in (running, idle)),
+                    key=lambda each: each.allowed,
+                )
 
 
 def _budget(obj: Json, running: dict[Pod, int], members: frozenset[Pod]) -> Budget:

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 from ...kube.names import ZONE
 from ..nodes import NodeGroup
-from ..pods import Pod
+from ..pods import Pod, Tie
 from ..rules import Node, State
 from .budgets import Budget
 from .hindrances import Hindrance, Prospect, why_pending
@@ -99,7 +99,10 @@ class _Evacuation:
                         staying.append(replica)
                     elif not replica.pod.migration:
                         pending.append(replica)
-                held, pending = staying, [replica for replica in pending if not self._lands(replica, temper)]
+                held, pending = (
+                    staying,
+                    [r for r in pending if r.pod.kind == "Pod" or not self._lands(r, temper)],
+                )
             homeless = [self._why_pending(replica) for replica in _one_of_each(pending)]
             if self.budgets is None:
                 return Prospect(homeless, moves=layout.moves[start:])
@@ -112,28 +115,34 @@ class _Evacuation:
     def _leaves(self, replica: Replica, temper: _Temper) -> bool:
         layout, budgets, migration = self.steady.layout, self._budgets_of(replica.pod), replica.pod.migration
         if migration:
-            may_go = not migration.obstacle and self._lands(replica, temper)
+            may_go = not self._obstacle(replica.pod) and self._lands(replica, temper)
         else:
             may_go = len(budgets) < 2 and all(budget.allows_now(layout) for budget in budgets)
         if may_go:
             layout.unbind(replica.move)
         return may_go
 
+    def _obstacle(self, pod: Pod) -> str:
+        """To its migration."""
+        if (room := self.steady.headroom.get(pod)) and not room.replicas:
+            return f"it must migrate, and the quota {room.quota} has no {room.key} left for its copy"
+        return pod.migration.obstacle if pod.migration else ""
+
     def _groups(self, replica: Replica) -> list[NodeGroup]:
         return [group for group in self.steady.reach(replica) if group not in self.dead]
 
     def _lands(self, replica: Replica, temper: _Temper) -> bool:
         pod, layout, groups = replica.pod, self.steady.layout, self._groups(replica)
-        if pod.kind == "Pod":
-            return False
         if node := temper.pick(layout.candidates(pod, groups)):
             layout.bind(pod, node)
         return bool(node) or layout.grow(pod, groups)
 
     def _why_pending(self, replica: Replica) -> Hindrance:
         pod, (_, node, volumes, _) = replica
-        if pod.kind == "Pod":
-            return Hindrance(pod, "it has no controller to make it anew", "run it in a Deployment")
+        if pod.kind == "Pod" and not (pod.migration and self.budgets is not None):
+            return Hindrance(pod, "it has no controller to make it anew", "give it one, such as a Deployment")
+        if Tie.NODE in pod.ties:
+            return Hindrance(pod, "its volume is on its node, and cannot follow it", "use network storage")
         found = why_pending(self.steady, pod, self._groups(replica))
         if not self.steady.is_tied(replica):
             return found
@@ -145,21 +154,19 @@ class _Evacuation:
 
     def _why_held(self, replica: Replica, homeless: Sequence[Hindrance]) -> Hindrance:
         pod, budgets = replica.pod, self._budgets_of(replica.pod)
-        if pod.migration and pod.migration.obstacle:
-            return Hindrance(
-                pod, f"it must migrate, and cannot: {pod.migration.obstacle}", pod.migration.otherwise
-            )
+        if pod.migration and (obstacle := self._obstacle(pod)):
+            return Hindrance(pod, obstacle, pod.migration.otherwise, is_inherent=True)
         if pod.migration:
             found = self._why_pending(replica)
             return Hindrance(pod, f"it must migrate, and {found.cause}", pod.migration.otherwise, True)
         if len(budgets) > 1:
             both = f"{budgets[0].name} and {budgets[1].name}"
             cause = f"it is under two disruption budgets, {both}, and so can never be evicted"
-            return Hindrance(pod, cause, "remove one, or narrow its selector")
+            return Hindrance(pod, cause, "remove one, or narrow its selector", is_inherent=True)
         (budget,) = budgets
         named = f"its disruption budget {budget.name} ({budget.says})"
         if budget.allowed <= 0:
-            return Hindrance(pod, f"{named} allows no eviction", budget.fix)
+            return Hindrance(pod, f"{named} allows no eviction", budget.fix, is_inherent=True)
         awaited = next(each for each in homeless if each.pod in budget.members)
         cause = f"{named} waits for an evicted {awaited.pod.name}, and {awaited.cause}"
         return awaited._replace(pod=pod, cause=cause, fix=awaited.fix or "let the budget allow more")

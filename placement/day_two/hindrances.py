@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from itertools import islice
 from typing import NamedTuple
 
+from ...kube.names import HOSTNAME
 from ..filters import shortages
 from ..layout import Move
 from ..nodes import NodeGroup
 from ..pods import Pod
-from ..rules import Rule, Skew, State, Test
+from ..rules import Apart, Rule, Skew, State, Test
 from .steady import Steady
 
 _NEAREST = 20
@@ -23,6 +24,8 @@ class Hindrance(NamedTuple):
     fix: str = ""
     wants_nodes: bool = False
     """More nodes might help."""
+    is_inherent: bool = False
+    """It holds however much room there is."""
 
 
 class Prospect(NamedTuple):
@@ -56,8 +59,11 @@ def why_pending(
     rule = next(rule for rule, test in tests.items() if not test(roomy))
     if isinstance(rule, Skew) and rule.min_domains == 1 and _counts_closed_nodes(steady, rule):
         cause = f"it has {rule.says}, which still counts the nodes that are out"
-        return Hindrance(pod, cause, "set nodeTaintsPolicy: Honor on that spread", wants_nodes=True)
-    return Hindrance(pod, f"every node with room is ruled out by {rule.says}", rule.fix, wants_nodes=True)
+        return Hindrance(pod, cause, "set nodeTaintsPolicy: Honor on that spread")
+    is_by_node = isinstance(rule, Apart) and rule.holding.key == HOSTNAME
+    return Hindrance(
+        pod, f"every node with room is ruled out by {rule.says}", rule.fix, wants_nodes=is_by_node
+    )
 
 
 def _counts_closed_nodes(steady: Steady, rule: Skew) -> bool:

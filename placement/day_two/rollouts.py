@@ -11,14 +11,14 @@ from collections.abc import Sequence
 from ...kube.objects import dig
 from ..filters import shortages
 from ..layout import Layout
-from ..pods import Pod
+from ..pods import Pod, Tie
 from ..rules import Node, Rule, Test
 from .budgets import share
 from .hindrances import Hindrance, Prospect, why_pending
 from .steady import Replica, Steady
 
 _STOP_FIRST = "set strategy.rollingUpdate.maxUnavailable: 1"
-_RECREATE = "set strategy.type: Recreate"
+_RECREATE = "set strategy to {type: Recreate}, with no rollingUpdate"
 
 
 def is_rolled(pod: Pod) -> bool:
@@ -41,7 +41,7 @@ def rollout(steady: Steady, pod: Pod) -> Prospect:
         return Prospect([hindrance._replace(fix=fix)])
     with steady.restored() as start:
         prospect = _deployment(steady, pod, unavailable)
-        stuck = [hindrance._replace(fix=fix) for hindrance in prospect.stuck]
+        stuck = [each._replace(fix=", or ".join(filter(None, (fix, each.fix)))) for each in prospect.stuck]
         return prospect._replace(stuck=stuck, moves=steady.layout.moves[start:])
 
 
@@ -82,7 +82,7 @@ def _deployment(steady: Steady, pod: Pod, unavailable: int) -> Prospect:
         while old and len(old) + made > pod.replicas - unavailable:
             layout.unbind(old.pop(_next_to_go(old, by_revision, new)).move)
         nodes = filter(test(pod), layout.emptiest(groups, pod))
-        home = first.move.node if pod.shared_claims and old else None
+        home = first.move.node if (pod.shared_claims and old) or Tie.NODE in pod.ties else None
         may_stay = bool(home and test(pod)(home))
         if node := next((node for node in nodes if node is not home), home if may_stay else None):
             layout.bind(pod, node)

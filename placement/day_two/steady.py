@@ -13,7 +13,7 @@ from ..filters import Fleet, unmatched
 from ..layout import Layout, Move, Snapshot
 from ..nodes import NodeGroup, keys_asked, told_apart
 from ..packing import in_order, independent, pack, until_settled
-from ..pods import Lifetime, Pod
+from ..pods import Lifetime, Pod, Tie
 from ..proof import Verdict
 from ..quotas import Headroom, headroom
 from ..rules import Node
@@ -30,8 +30,10 @@ class Replica(NamedTuple):
     move: Move
 
     def can_follow_to(self, group: NodeGroup) -> bool:
-        """Whether its volumes can be used there."""
-        is_in_zone = not self.pod.has_zonal_disk or group.domain(ZONE) == self.move.node.domain(ZONE)
+        """Whether its volumes can be used on another node there."""
+        if Tie.NODE in self.pod.ties:
+            return False
+        is_in_zone = Tie.ZONE not in self.pod.ties or group.domain(ZONE) == self.move.node.domain(ZONE)
         return is_in_zone and not any(unmatched(volume.nodes, group) for volume in self.move.volumes)
 
 
@@ -92,7 +94,7 @@ def steady_of(verdict: Verdict, pools: Sequence[NodeGroup]) -> Steady | None:
 def other_ways(steady: Steady) -> Iterator[Steady]:
     """With the odd nodes in other zones, if any pod minds its zone and the cluster is small."""
     verdict = steady.verdict
-    is_minded = ZONE in keys_asked(verdict.pods) or any(pod.has_zonal_disk for pod in verdict.pods)
+    is_minded = ZONE in keys_asked(verdict.pods) or any(Tie.ZONE in pod.ties for pod in verdict.pods)
     if is_minded and steady.size <= _SMALL:
         ways, _ = arrangements(
             told_apart(steady.pools, verdict.pods, verdict.residents, also=[ZONE]), _MOST_WAYS

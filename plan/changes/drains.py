@@ -18,7 +18,7 @@ def hanging_drains(old: Record, new: Record) -> Iterator[Change]:
             continue
         if before.fixed != after.fixed:
             yield from _hangs(path, f"the rotation of {name}", after.undrainable.with_any_room, "")
-        elif _is_upgrade(before.version, after.version):
+        elif after.undrainable.upgrade_waits and _is_upgrade(before.version, after.version):
             causes = (before.undrainable or after.undrainable).in_upgrade
             yield from _hangs(
                 path,
@@ -44,15 +44,25 @@ def _hangs(path: str, what: str, causes: Sequence[tuple[str, str]], when: str) -
 
 
 def disks_left_behind(old: Record, new: Record) -> Iterator[Change]:
-    now = {pod: zones for workload in new.workloads.values() for pod, zones in workload.zones.items()}
-    for name, workload in old.workloads.items():
-        for pod, zones in workload.zones.items():
-            remaining = new.workloads[name].zones.get(pod) if name in new.workloads else now.get(pod)
-            if remaining and (left := sorted(set(zones) - set(remaining))):
-                leaves = "leaves" if left == zones else "may leave"
-                summary = (
-                    f"{pod} {leaves} its disks behind in the zone {listed(left)}: "
-                    f"it can now run only in {listed(remaining)}, and a zonal disk cannot follow"
-                )
-                advice = "keep nodes for it there, or restore its disks from snapshots in the new zone"
-                yield Change(Impact.DISRUPTIVE, f"workloads.{name}", summary, advice)
+    drained = {
+        name
+        for name, pool in old.pools.items()
+        if pool.undrainable and (name not in new.pools or new.pools[name].fixed != pool.fixed)
+    }
+    for name in sorted(old.workloads.keys() & new.workloads.keys()):
+        was, now, path = old.workloads[name], new.workloads[name], f"workloads.{name}"
+        for pod in sorted(was.zonal.keys() & now.zonal.keys()):
+            before, after = was.zonal[pod], now.zonal[pod]
+            if not after.zones or not (left := sorted(set(before.zones) - set(after.zones))):
+                continue
+            is_sure = left == before.zones
+            summary = (
+                f"{pod} {'leaves' if is_sure else 'may leave'} its disks behind in the zone {listed(left)}: "
+                f"it can now run only in {listed(after.zones)}, and a zonal disk cannot follow"
+            )
+            advice = "keep nodes for it there, or restore its disks from snapshots in the new zone"
+            if is_sure and after.budget and drained.issuperset(was.pools):
+                summary += f", so the drain hangs at its disruption budget {after.budget}"
+                yield Change(Impact.IMPOSSIBLE, path, summary, f"{advice}, with that budget removed")
+            else:
+                yield Change(Impact.DISRUPTIVE, path, summary, advice)

@@ -12,10 +12,12 @@ from pydantic import Field
 
 from ...kube.objects import dig, name_of
 from ...kube.quantity import UNIT
+from ...placement.pods import Tie
 from ...placement.zones import zones_of
 from ...spec.findings import Refused, error
 from ..day_two.drills import Drill
 from ..model.bundle import Bundle, Owner, OwnerKind, identity
+from ..model.context import PlanContext
 from ..model.pool import ResolvedPool
 from ..pools.readiness import revision_of
 from ..result import Plan
@@ -30,6 +32,7 @@ class Undrainable(Part):
     """What is sure to hold up a drain of a pool's nodes, each as a cause and its fix."""
 
     in_upgrade: list[tuple[str, str]]
+    upgrade_waits: bool
     with_any_room: list[tuple[str, str]]
 
 
@@ -51,15 +54,23 @@ class PoolRecord(Part):
     exhausted: list[str]
     """Devices of which long-running pods leave none for a smoke test."""
     undrainable: Undrainable | None = None
-    """None where no drain is waited for, and in an older record."""
+    """None where the stack drains no nodes, and in an older record."""
+
+
+class ZonalPod(Part):
+    """One that has a zonal disk."""
+
+    zones: list[str]
+    """Those in which it can run."""
+    budget: str | None
+    """One that will not let all its replicas be down at once."""
 
 
 class WorkloadRecord(Part):
     kind: str
     pools: list[str]
     objects: dict[str, ObjectRecord]
-    zones: dict[str, list[str]] = Field(default_factory=dict)
-    """For each pod with a zonal disk, the zones in which it can run."""
+    zonal: dict[str, ZonalPod] = Field(default_factory=dict)
 
 
 class Record(Part):
@@ -141,7 +152,7 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
                 kind=workload.kind,
                 pools=plan.proof.pools_reached.get(owner, []),
                 objects=_objects(bundles.get(owner)),
-                zones=zones.get(owner, {}),
+                zonal=zones.get(owner, {}),
             )
             for name, workload in stack.workloads.items()
             for owner in [Owner(OwnerKind.WORKLOAD, name)]
@@ -188,27 +199,32 @@ def _pool(plan: Plan, pool: ResolvedPool, upgrades: Iterable[Drill]) -> PoolReco
             for name, count in devices.items()
             if tested and nodes and taken[name] >= count * nodes * UNIT
         ],
-        undrainable=_undrainable(drill for drill in upgrades if drill.target == pool.name)
-        if context.cloud.waits_for_drains(pool)
-        else None,
+        undrainable=_undrainable(context, pool, upgrades),
     )
 
 
-def _undrainable(upgrades: Iterable[Drill]) -> Undrainable:
-    stuck = {each.pod: each for drill in upgrades if drill.prospect.is_sure for each in drill.prospect.stuck}
+def _undrainable(context: PlanContext, pool: ResolvedPool, upgrades: Iterable[Drill]) -> Undrainable | None:
+    if context.cloud.surge(pool) is None:
+        return None
+    sure = (drill.prospect for drill in upgrades if drill.target == pool.name and drill.prospect.is_sure)
+    stuck = {each.pod: each for prospect in sure for each in prospect.stuck}
     said = {each: (f"{pod.name}: {each.cause}", each.fix) for pod, each in stuck.items()}
     return Undrainable(
         in_upgrade=list(said.values()),
-        with_any_room=[words for each, words in said.items() if not each.wants_nodes],
+        upgrade_waits=context.cloud.waits_for_drains(context, pool),
+        with_any_room=[words for each, words in said.items() if each.is_inherent],
     )
 
 
-def _disk_zones(plan: Plan) -> dict[Owner, dict[str, list[str]]]:
-    found: dict[Owner, dict[str, list[str]]] = defaultdict(dict)
+def _disk_zones(plan: Plan) -> dict[Owner, dict[str, ZonalPod]]:
+    found: dict[Owner, dict[str, ZonalPod]] = defaultdict(dict)
     for planned, _ in plan.proof.eligible:
-        if planned.pod.has_zonal_disk:
-            groups = plan.proof.verdict.outcome.eligible[planned.pod]
-            found[planned.owner][planned.pod.name] = sorted(zones_of(groups))
+        if Tie.ZONE in (pod := planned.pod).ties:
+            budgets = plan.drills.budgets.get(pod, ()) if plan.drills else ()
+            found[planned.owner][pod.name] = ZonalPod(
+                zones=sorted(zones_of(plan.proof.verdict.outcome.eligible[pod])),
+                budget=next((budget.name for budget in budgets if budget.allowed < pod.replicas), None),
+            )
     return found
 
 

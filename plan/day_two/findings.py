@@ -12,7 +12,8 @@ from .drills import Drill, Drills
 
 def rollout_findings(stalled: Iterable[Drill], owners: Mapping[Pod, PlannedPod]) -> Iterator[Finding]:
     for drill in stalled:
-        (pod, cause, fix, wants_nodes), planned = drill.prospect.stuck[0], owners[drill.prospect.stuck[0].pod]
+        pod, cause, fix, wants_nodes, _ = drill.prospect.stuck[0]
+        planned = owners[pod]
         hangs = "would hang" if drill.prospect.is_sure else "may hang"
         message = f"a rollout of {pod.name} {hangs}: its old pods wait for a new one, and {cause}"
         fix += ", or leave room for one more" if wants_nodes else ""
@@ -37,7 +38,7 @@ def drain_findings(drills: Drills, owners: Mapping[Pod, PlannedPod]) -> Iterator
 def scaling_findings(drills: Drills, owners: Mapping[Pod, PlannedPod]) -> Iterator[Finding]:
     for pod, planned in owners.items():
         if pod.autoscaled and (found := scale_out(drills.steady, pod)):
-            (by, key, most), (fitting, hindrance) = pod.autoscaled, found
+            (by, key, _, most), (fitting, hindrance) = pod.autoscaled, found
             message = (
                 f"the {by} may scale {pod.name} to {most} replicas, and only {fitting} can run, "
                 f"even with the pools at full size: {hindrance.cause}"

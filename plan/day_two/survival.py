@@ -9,8 +9,8 @@ from ...placement.day_two.steady import steady_of
 from ...placement.doubts import fit
 from ...placement.growth import resized
 from ...placement.nodes import NodeGroup
-from ...placement.pods import Lifetime
-from ...spec.findings import Finding, error, listed
+from ...placement.pods import Lifetime, Tie
+from ...spec.findings import Finding, error, listed, warning
 from ..proof.capacity import growth_fix
 from .drills import NO_ZONE, Drill, Drills
 
@@ -34,6 +34,11 @@ def survival_findings(drills: Drills) -> Iterator[Finding]:
                 pods = frozenset(each.pod for each in drill.prospect.stuck)
                 told.setdefault(pods if event == "zone" else drill.target, drill)
         yield from (_finding(drills, drill) for drill in told.values())
+    unknown = [pod.name for pod in drills.steady.of if Tie.UNKNOWN in pod.ties]
+    if unknown and drills.context.stack.survives:
+        message = f"it is not known whether the volumes of {listed(unknown)} can follow to another node"
+        fix = "put their StorageClass in the stack, or check its provisioner yourself and waive this"
+        yield warning("would-not-survive", "survives", message, fix)
 
 
 def _finding(drills: Drills, drill: Drill) -> Finding:
@@ -69,9 +74,10 @@ def _after(group: NodeGroup, drill: Drill) -> Iterator[NodeGroup]:
     if count < group.most or not lost:
         yield replace(group, present=max(group.present - count, 0), most=group.most - count, names=names)
     if lost and drill.event != "spot":
-        yield replace(
-            group, present=len(lost), most=len(lost), names=(), taints=(*group.taints, _UNREACHABLE)
+        dead = replace(
+            group, taints=(*group.taints, _UNREACHABLE), allocatable={**group.allocatable, "pods": 0}
         )
+        yield replace(dead, present=len(lost), most=len(lost), names=())
 
 
 def _fix(drills: Drills, drill: Drill) -> str:
@@ -85,7 +91,7 @@ def _fix(drills: Drills, drill: Drill) -> str:
     ]
     sizes = (
         {pool: size for pool in candidates[:_MOST_POOLS] if (size := _least_size(drills, drill, pool))}
-        if all(each.wants_nodes for each in stuck)
+        if all(each.pod.kind != "Pod" for each in stuck)
         else {}
     )
     own = listed(dict.fromkeys(each.fix for each in stuck if each.fix), 3)

@@ -20,6 +20,7 @@ from ...kube.objects import (
     without_nulls,
 )
 from ...kube.schema import METADATA, PLACEMENT, POD, RESOURCES, Malformed, Shape, require
+from ...placement.pods import Migration
 from ...spec.kinds import Kind, KindPods
 from ..model.bundle import identity
 from ..model.kinds import TOGETHER, VERBATIM, CustomKind, Peers
@@ -39,7 +40,12 @@ def custom_kind(description: Kind) -> CustomKind:
     def make(obj: Json, peers: Peers) -> list[Json]:
         return [_controller(pods, document, peers) for pods, document in _sets(description, obj, peers)]
 
+    def migration(obj: Json, peers: Peers) -> Migration | None:
+        reason = evaluate(description.undrainable, obj, peers)
+        return Migration(str(reason), "change that in its object") if reason else None
+
     return CustomKind(
+        migration=migration,
         make=make,
         is_described=True,
         pod_specs=partial(_pod_specs, description),

@@ -310,6 +310,9 @@ Probe.monitoring.coreos.com: {}
 # cloudnative-pg/cloudnative-pg v1.30.0: api/v1/{cluster,pooler}_types.go, pkg/specs/pods.go,
 # pkg/specs/pgbouncer/deployments.go, pkg/reconciler/persistentvolumeclaim/build.go
 Cluster.postgresql.cnpg.io:
+  undrainable: >-
+    not_null(spec.instances, `1`) == `1` && spec.enablePDB != `false` && !(spec.nodeMaintenanceWindow.inProgress)
+    && 'with instances: 1 and without enablePDB: false, its operator keeps a disruption budget that allows no eviction'
   pods:
     - replicas: spec.instances
       placement: spec.affinity

@@ -96,7 +96,7 @@ class Cloud(ABC):
         """How many nodes it adds while it upgrades the pool. None if the stack does not upgrade nodes."""
         return None
 
-    def waits_for_drains(self, pool: ResolvedPool) -> bool:
+    def waits_for_drains(self, context: PlanContext, pool: ResolvedPool) -> bool:
         """Whether a drain that hangs fails its upgrade of the pool."""
         return self.surge(pool) is not None
 

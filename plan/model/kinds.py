@@ -27,6 +27,8 @@ class CustomKind(NamedTuple):
     unknown: Callable[[Json, Peers], str] = lambda obj, peers: ""
     """Why its pods cannot all be known, if they cannot."""
     migration: Callable[[Json, Peers], Migration | None] = lambda obj, peers: None
+    restarts: Callable[[Json], bool] = lambda obj: True
+    """Whether its operator makes a pod anew that is lost."""
     is_described: bool = False
     """It is known from a description, not from an add-on's code."""
     pod_prefix: str = ""

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from ...hardware.storage import DISKS, SHARES
+from ...hardware.storage import DISKS, LOCAL, SHARES
 from ...kube.names import HOSTNAME, version_of
 from ...kube.objects import Json, dig, labels_of, manifest, name_of
 from ...kube.quantity import UNIT, amounts
@@ -18,6 +18,7 @@ from ..model.resolved import LiveCluster
 
 DRIVERS = {name: Driver(attaches=True, regional=word) for name, word in DISKS.items()}
 DRIVERS |= dict.fromkeys(SHARES, Driver(attaches=False))
+DRIVERS |= dict.fromkeys(LOCAL, Driver(attaches=False, is_local=True))
 
 
 def nodes_of(context: PlanContext, inventory: PoolInventory, pods: Sequence[Pod]) -> list[NodeGroup]:

@@ -38,7 +38,7 @@ def pods_of(context: PlanContext, bundles: Sequence[Bundle], around: Sequence[Bu
                     objects = list(_with_all_made_from(context, autoscalers.scaled(entry.obj), peers))
                     makers = list(filter(makes_pods, objects))
                     later = {
-                        "autoscaled": autoscalers.maximum(entry.obj) if len(makers) == 1 else None,
+                        "autoscaled": autoscalers.bounds(entry.obj) if len(makers) == 1 else None,
                         "migration": context.kind_of(entry.obj).migration(entry.obj, peers),
                     }
                     pods = [
@@ -79,7 +79,7 @@ def _planned(
         alone=bundle.owner.kind is OwnerKind.POOL,
         essential=is_addons,
         sketch=(made or is_addons) and VERBATIM not in notes,
-        kind="" if made or is_addons else obj["kind"],
+        kind="" if (made and context.kind_of(entry.obj).restarts(entry.obj)) or is_addons else obj["kind"],
         **later,
     )
     return PlannedPod(bundle, pod, entry, made)

@@ -6,15 +6,11 @@ from itertools import islice
 from ...kube.objects import (
     CLUSTER_SCOPED,
     Json,
-    containers_of,
     dig,
-    group_kind,
-    makes_pods,
-    name_of,
-    pod_template,
     without_nulls,
 )
 from ...kube.openapi import open_api
+from ...kube.rules import rule_faults
 from ...kube.schema import Malformed
 from ...spec.findings import Finding, Refused
 from ...spec.manifests import Written, guarded
@@ -64,24 +60,4 @@ def _faults(context: PlanContext, obj: Json) -> Iterator[str]:
         yield from found
         return
     require_shape(obj, context.kind_of(obj))
-    if makes_pods(obj):
-        yield from _pod_faults(obj, pod_template(obj)["spec"])
-
-
-def _pod_faults(obj: Json, spec: Json) -> Iterator[str]:
-    """What the API server checks beyond the schema, and people often get wrong."""
-    if group_kind(obj)[0] == "apps" and not obj["spec"].get("selector"):
-        yield "spec.selector is missing"
-    if group_kind(obj)[0] == "batch" and spec.get("restartPolicy") not in ("Never", "OnFailure"):
-        yield "a Job's pods need restartPolicy: Never or OnFailure"
-    volumes = {volume.get("name") for volume in spec.get("volumes", ())}
-    volumes |= set(map(name_of, obj["spec"].get("volumeClaimTemplates", ())))
-    for container in containers_of(spec):
-        if not container.get("name"):
-            yield "a container has no name"
-        for mount in container.get("volumeMounts", ()):
-            if mount.get("name") not in volumes:
-                yield (
-                    f"the container {container.get('name')} mounts {mount.get('name')}, "
-                    "and no volume has that name"
-                )
+    yield from rule_faults(obj)

@@ -2,11 +2,15 @@
 
 import subprocess
 
+import pytest
+
+from hardpoint.kube.objects import collection_of
+from hardpoint.live.client import ClusterError
 from hardpoint.placement.day_two.hindrances import Prospect
 from hardpoint.sandbox.cluster import Sandbox
 from hardpoint.sandbox.drills import tried
 from support import HARDPOINT, events
-from support.apps import app, budget
+from support.apps import INVALID, app, budget
 from support.engine import SANDBOX, project_on_sandbox
 from support.stacks import config, manifests, planned, pool, write_stack
 
@@ -22,6 +26,13 @@ def test_generated_events_end_as_predicted(tmp_path):
     with Sandbox(tmp_path).running([]) as sandbox:
         seen = events.survived(sandbox.client(), cases)
     assert [case for case, survived in zip(cases, seen, strict=True) if case.drill.survives != survived] == []
+
+
+def test_the_api_server_refuses_what_the_proof_says_it_would(tmp_path):
+    with Sandbox(tmp_path).running([]) as sandbox:
+        for obj in INVALID:
+            with pytest.raises(ClusterError, match="is invalid"):
+                sandbox.client().send("POST", collection_of(obj["apiVersion"], obj["kind"], "default"), obj)
 
 
 def test_a_rehearsal_bears_out_hangs_and_recovers_from_each(tmp_path):

@@ -41,3 +41,27 @@ def spread(key="topology.kubernetes.io/zone", **more):
             **more,
         }
     ]
+
+
+def scaler(least, most):
+    spec = {
+        "scaleTargetRef": {"kind": "Deployment", "name": "app"},
+        "minReplicas": least,
+        "maxReplicas": most,
+    }
+    return manifest("autoscaling/v2", "HorizontalPodAutoscaler", "app", spec=spec)
+
+
+def _rolling(**amounts):
+    return {"rollingUpdate": amounts}
+
+
+INVALID = [
+    app(kind="DaemonSet", own={"updateStrategy": _rolling(maxSurge=1)}),
+    app(own={"strategy": _rolling(maxSurge=0, maxUnavailable="0%")}),
+    app(own={"strategy": _rolling(maxSurge=1) | {"type": "Recreate"}}),
+    *(app(own={"strategy": _rolling(maxSurge=odd)}) for odd in ("abc", "-5%", "1", -1)),
+    budget(minAvailable=1, maxUnavailable=1),
+    scaler(3, 2),
+]
+"""They pass the schema, and the API server refuses them."""

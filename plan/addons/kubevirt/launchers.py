@@ -222,6 +222,9 @@ def _kind(spec: Shape, make: Callable[[Json, Peers], list[Json]]) -> CustomKind:
         pod_specs=lambda owner: [instance_of(member_of(owner))],
         unknown=lambda owner, peers: _unknown(member_of(owner), peers),
         migration=_migration,
+        restarts=lambda owner: (
+            owner["kind"] != "VirtualMachineInstance" and owner["spec"].get("runStrategy") != "Once"
+        ),
         pod_prefix="virt-launcher-",
     )
 

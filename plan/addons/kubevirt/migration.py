@@ -19,7 +19,10 @@ def migration_of(vm: Json, instance: Json, peers: Peers) -> Migration | None:
     strategy = instance.get("evictionStrategy") or settings.get("evictionStrategy")
     obstacle = next(_obstacles(vm, instance, settings, peers), "")
     if strategy == "LiveMigrate" or (strategy == "LiveMigrateIfPossible" and not obstacle):
-        return Migration(obstacle, "set evictionStrategy: None, so that it restarts instead")
+        return Migration(
+            obstacle and f"it must migrate, and cannot: {obstacle}",
+            "set evictionStrategy: None, so that it restarts instead",
+        )
     return None
 
 
@@ -30,6 +33,8 @@ def _obstacles(vm: Json, instance: Json, settings: Json, peers: Peers) -> Iterat
 
     templates = {name_of(template): template for template in vm["spec"].get("dataVolumeTemplates", ())}
     for volume in instance.get("volumes", ()):
+        if "hostDisk" in volume and not dig(volume, "hostDisk", "shared"):
+            yield f"its hostDisk {volume['name']} is not shared"
         if name := dig(volume, "dataVolume", "name") or dig(volume, "persistentVolumeClaim", "claimName"):
             named = (
                 peer(peers, kind, name, namespace_of(vm)) for kind in ("PersistentVolumeClaim", "DataVolume")

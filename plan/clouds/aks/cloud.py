@@ -79,8 +79,11 @@ class Aks(AzureNodes):
     def surge(self, pool: ResolvedPool) -> int:
         return surge_nodes(pool)
 
-    def waits_for_drains(self, pool: ResolvedPool) -> bool:
-        is_forced = dig(self.settings.properties, "upgradeSettings", "overrideSettings", "forceUpgrade")
+    def waits_for_drains(self, context: PlanContext, pool: ResolvedPool) -> bool:
+        override = dig(self.settings.properties, "upgradeSettings", "overrideSettings")
+        is_forced = dig(override, "forceUpgrade") and str(dig(override, "until", default="")) >= str(
+            context.resolved.today
+        )
         return not is_forced and not dig(pool.spec.properties, "upgradeSettings", "undrainableNodeBehavior")
 
     def own_pods(self) -> Iterable[Json]:

@@ -59,7 +59,15 @@ def test_a_surge_node_takes_what_is_evicted_and_a_spot_pool_has_none():
     [
         {"kubernetesVersion": "1.34"},
         {"properties": {"upgradeSettings": {"undrainableNodeBehavior": "Cordon"}}},
-        {"cluster": {"properties": {"upgradeSettings": {"overrideSettings": {"forceUpgrade": True}}}}},
+        {
+            "cluster": {
+                "properties": {
+                    "upgradeSettings": {
+                        "overrideSettings": {"forceUpgrade": True, "until": "2999-01-01T00:00:00Z"}
+                    }
+                }
+            }
+        },
     ],
 )
 def test_an_upgrade_that_does_not_wait_for_the_pool_is_let_through(keys):
@@ -83,3 +91,14 @@ def test_disks_stay_in_their_zones(before, after, says):
         aks(with_disks(), ZONAL, zones=before), aks(with_disks(), ZONAL, zones=after), Impact.DISRUPTIVE
     )
     assert says in summary and ("disks" in summary) == bool(says)
+
+
+def test_an_override_that_has_run_out_forces_nothing():
+    override = {"forceUpgrade": True, "until": "2024-01-01T00:00:00Z"}
+    cluster = {"properties": {"upgradeSettings": {"overrideSettings": override}}}
+    assert told(aks(app(), NONE), aks(app(), NONE, version="1.35", cluster=cluster))
+
+
+def test_a_budget_waits_for_ever_for_a_pod_whose_disk_is_left_behind():
+    objects = (with_disks(3), ZONAL, ONE)
+    assert "the drain hangs" in told(aks(*objects, zones=[1]), aks(*objects, zones=[2]))

@@ -106,3 +106,16 @@ def test_a_zone_cannot_count_on_the_odd_node():
     pinned, pools = app(nodeSelector={"topology.kubernetes.io/zone": "a"}), {"cpu": pool(4, zones=ZONES)}
     assert "count to 6" in said(stack(["node"], pools, pinned), "error", "would-not-survive")
     assert "count to 6" in said(stack(["node"], pools, with_disks(), ZONAL), "warning", "would-not-survive")
+
+
+@pytest.mark.parametrize(
+    ("provisioner", "severity"), [("rancher.io/local-path", "error"), ("example.com/own", "warning")]
+)
+def test_a_volume_is_not_taken_to_follow_unless_that_is_known(provisioner, severity):
+    keys = stack(["node"], {"cpu": pool(3)}, with_disks(), storage_class("zonal", provisioner))
+    assert [finding.severity for finding in failures(keys)] == [severity]
+
+
+def test_a_pod_that_tolerates_everything_cannot_stay_on_a_dead_node():
+    keys = stack(["node"], {"cpu": pool(1)}, app(tolerations=[{"operator": "Exists"}]))
+    assert "count to 2" in said(keys, "error", "would-not-survive")

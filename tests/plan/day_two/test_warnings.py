@@ -3,7 +3,7 @@
 import pytest
 
 from hardpoint.kube.objects import manifest, merged
-from support.apps import app, budget, spread
+from support.apps import INVALID, app, budget, scaler, spread
 from support.stacks import APP, config, findings, manifests, own_pod, passing, pool, rendered, said
 
 SURGING = {"updateStrategy": {"rollingUpdate": {"maxSurge": 1, "maxUnavailable": 0}}}
@@ -105,9 +105,26 @@ def test_a_vm_holds_a_drain_up_only_if_it_must_migrate_and_cannot(strategy, inst
 
 def test_the_maximum_that_is_advised_fits():
     def scaled(most):
-        spec = {"scaleTargetRef": {"kind": "Deployment", "name": "app"}, "maxReplicas": most}
-        scaler = manifest("autoscaling/v2", "HorizontalPodAutoscaler", "app", spec=spec)
-        return stack(app(1, 5), scaler, pools={"cpu": pool(autoscale={"min": 1, "max": 4})})
+        return stack(app(1, 5), scaler(1, most), pools={"cpu": pool(autoscale={"min": 1, "max": 4})})
 
     assert "lower maxReplicas to 12" in said(scaled(13), "warning", "scale-out-capped")
     assert warned(scaled(12)) == []
+
+
+def test_a_budget_is_judged_at_the_autoscalers_minimum():
+    assert "1 of 1" in said(stack(app(3), scaler(1, 5), budget(minAvailable=1)), "warning", "drain-hangs")
+
+
+def test_an_operator_may_keep_a_budget_of_its_own():
+    def database(**spec):
+        return stack(
+            manifest("postgresql.cnpg.io/v1", "Cluster", "db", spec={"storage": {"size": "1Gi"}, **spec})
+        )
+
+    assert "enablePDB" in said(database(instances=1), "warning", "drain-hangs")
+    assert "drain-hangs" not in warned(database(instances=1, enablePDB=False)) + warned(database(instances=2))
+
+
+@pytest.mark.parametrize("obj", INVALID)
+def test_what_the_api_server_would_refuse_is_refused(obj):
+    assert said(stack(obj), "error", "invalid-manifest")
