@@ -45,7 +45,14 @@ def requesting(change):
 BROKEN = {
     **{
         f"no {key}": without(key)
-        for key in ("nodeSelector", "nodeAffinity", "matchFields", "limits", "initContainers", "overhead")
+        for key in (
+            "nodeSelector",
+            "nodeAffinity",
+            "matchFields",
+            "limits",
+            "initContainers",
+            "runtimeClassName",
+        )
     },
     **{
         f"no {key}": without(key)

@@ -25,6 +25,7 @@ from support.stacks import planned
 FITS, REFUSED, UNDECIDED = "fits", "refused", "undecided"
 # Offline these only warn, as the cluster may hold more than the stack says. Here it holds nothing else.
 _REFUSALS = {"no-capacity", "missing-object"}
+_BESIDE_THE_POINT = {"unmarked-nodes", "rollout-hangs"}
 _QUIET_SECONDS = 16
 """The scheduler backs off for 10 seconds at the most, and the volume controller looks every 15."""
 _serials = count()
@@ -47,7 +48,7 @@ class Trial:
 
 def trial_of(cluster):
     plan = planned(cluster.stack())
-    codes = {finding.code for finding in plan.findings} - {"unmarked-nodes"}
+    codes = {finding.code for finding in plan.findings} - _BESIDE_THE_POINT
     if not plan.ok or codes & _REFUSALS:
         verdict = REFUSED
     else:
