@@ -11,7 +11,7 @@ test: .venv/.dev ## Every test, the end-to-end ones included
 	$(BIN)/hardpoint sandbox install
 	$(BIN)/pytest -n 2 --dist loadfile
 
-unit: .venv/.dev ## The tests that need no toolchain
+unit: .venv/.dev ## The tests that need no sandbox
 	$(BIN)/pytest -n auto -m "not e2e"
 
 # mypy names a package after its folder, so it looks at the source through a link.
@@ -20,7 +20,7 @@ lint: .venv/.dev ## ruff, strict mypy and actionlint
 	$(BIN)/ruff format --check .
 	link=$$(mktemp -d) && trap 'rm -r "$$link"' EXIT && ln -s "$(CURDIR)" "$$link/hardpoint" && cd "$$link" \
 		&& $(BIN)/mypy --config-file hardpoint/pyproject.toml --cache-dir "$(CURDIR)/.mypy_cache" -p hardpoint
-	"$$($(BIN)/python -c 'from hardpoint.sandbox.toolchain import programs; print(programs(["actionlint==1.7.12"], "actionlint"))')/actionlint" .github/workflows/*.yml
+	"$$($(BIN)/python -c 'from hardpoint.plan.toolchain import programs; print(programs(["actionlint==1.7.12"], "actionlint"))')/actionlint" .github/workflows/*.yml
 
 bench: .venv/.dev ## The ratios in docs/benchmarks.md
 	PYTHONPATH=tests $(BIN)/python benchmarks/agreement.py

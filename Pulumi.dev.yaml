@@ -50,6 +50,7 @@ config:
       vgpuManager: {repository: example.com/nvidia, version: "580.95.02"}
       vgpuDeviceManager: {enabled: true}
     kubevirt: {source: stand-in}
+    cdi: {source: stand-in}
     mnnvl: {source: stand-in}
     grove: {source: stand-in}
     k6: {source: stand-in}
@@ -63,6 +64,22 @@ config:
       hypervisor: kvm
       replicas: 3
       resources: {cpu: 500m, memory: 128Mi}
+      ports: {http: 8080}
+      health: {path: /healthz}
+    greeter:
+      kind: helm
+      chart: charts/greeter
+      platforms: [amd64, arm64]
+      pool: load
+      values: {greeting: Hello from dev}
+    storage:
+      kind: manifests
+      objects:
+        - apiVersion: storage.k8s.io/v1
+          kind: StorageClass
+          metadata: {name: disks}
+          provisioner: sandbox.hardpoint.dev
+          volumeBindingMode: WaitForFirstConsumer
     isolated:
       kind: deployment
       image: example.com/functions:1.4
@@ -89,6 +106,9 @@ config:
       cpus: 4
       memory: 16Gi
       gpus: 1
+      disk: 100Gi
+      storageClass: disks
+      after: [storage]
     desktop:
       kind: vm
       image: quay.io/containerdisks/ubuntu:24.04
@@ -117,9 +137,11 @@ config:
       parallelism: 2
       separate: true
       resources: {cpu: 1, memory: 1Gi}
+      after: [functions]
       scriptText: |
+        import http from "k6/http";
         export const options = { vus: 2, duration: "10s" };
-        export default function () {}
+        export default function () { http.get("http://functions.default:8080/"); }
     zone:
       kind: k6LoadZone
       pool: load

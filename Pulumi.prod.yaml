@@ -1,9 +1,8 @@
 # A production AKS cluster. Its images, registry and admin group are placeholders: see docs/aks.md.
 config:
+  hardpoint:extends: base.yaml
+
   hardpoint:cluster:
-    kind: aks
-    location: westus3
-    kubernetesVersion: "1.35"
     upgradeChannel: patch
     upgradeWindow: {day: Saturday, start: "02:00"}
     nodeOsWindow: {day: Sunday, start: "02:00", hours: 6}
@@ -16,15 +15,13 @@ config:
 
   hardpoint:pools:
     system:
-      role: system
-      vmSize: Standard_D4s_v5
       count: 3
       zones: [1, 2, 3]
       taints: ["CriticalAddonsOnly=true:NoSchedule"]
     general: {vmSize: Standard_D8s_v5, autoscale: {min: 3, max: 12}, zones: [1, 2, 3]}
     arm: {vmSize: Standard_D8ps_v5, autoscale: {min: 0, max: 6}}
-    kvm: {vmSize: Standard_D8s_v5, hypervisor: kvm, autoscale: {min: 2, max: 10}, zones: [1, 2, 3]}
-    mshv: {vmSize: Standard_D8s_v5, hypervisor: mshv, count: 2, taints: ["dedicated=mshv:NoSchedule"]}
+    kvm: {vmSize: Standard_D8s_v5, autoscale: {min: 2, max: 10}, zones: [1, 2, 3]}
+    mshv: {vmSize: Standard_D8s_v5, count: 2, taints: ["dedicated=mshv:NoSchedule"]}
     vms: {vmSize: Standard_D16s_v5, vms: true, count: 2, taints: ["dedicated=vms:NoSchedule"]}
     gpu:
       vmSize: Standard_NC24ads_A100_v4

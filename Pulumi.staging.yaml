@@ -1,17 +1,16 @@
 # A small, cheap AKS cluster. docs/aks.md says what to change before the first `pulumi up`.
 config:
+  hardpoint:extends: base.yaml
+
   hardpoint:cluster:
-    kind: aks
-    location: westus3
-    kubernetesVersion: "1.35"
     tier: Free
     protect: false
     tags: {environment: staging}
 
   hardpoint:pools:
-    system: {role: system, vmSize: Standard_D4s_v5, count: 2}
-    kvm: {vmSize: Standard_D4s_v5, hypervisor: kvm, spot: true, autoscale: {min: 1, max: 3}}
-    mshv: {vmSize: Standard_D4s_v5, hypervisor: mshv, count: 1}
+    system: {count: 2}
+    kvm: {spot: true, autoscale: {min: 1, max: 3}}
+    mshv: {count: 1}
     gpu:
       vmSize: Standard_NC4as_T4_v3
       count: 1

@@ -10,6 +10,7 @@ from typing import Any
 import typer
 
 from ..plan import Plan, make_plan
+from ..plan.toolchain import ToolchainError
 from ..sandbox import SandboxError
 from ..spec import Refused, read_stack
 from ..spec.findings import errors, printable
@@ -39,7 +40,7 @@ def refusals(as_json: bool = False) -> Iterator[None]:
             print_json(Report(refusal.findings).json())
         terminal.show_findings(refusal.findings, sys.stderr)
         raise typer.Exit(1) from None
-    except (SandboxError, OSError) as cause:
+    except (SandboxError, ToolchainError, OSError) as cause:
         print(*map(printable, f"error: {cause}".split("\n")), sep="\n", file=sys.stderr)
         raise typer.Exit(1) from None
 

@@ -4,10 +4,10 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from ..kube.objects import Json
+from ..kube.objects import Json, filled
 from ..spec import Stack
 from ..spec.reader import NAMESPACE
-from ..spec.stack import SECRET_KEYS
+from ..spec.stack import EXTENDS, SECRET_KEYS, SECRETS
 
 _INTRODUCTION = """\
 # Configuration reference
@@ -15,15 +15,23 @@ _INTRODUCTION = """\
 Generated from the models by `hardpoint schema --markdown`.
 [Stack files](stack-files.md) explains how they are read.
 """
+_FILE_KEYS = {
+    EXTENDS: {"type": "string", "description": "A file of this same form, whose keys this one inherits."},
+    SECRETS: {
+        "type": "object",
+        "description": "Encrypted values, by the names that charts' `secretValues` give.",
+    },
+}
 _TYPES = {"string": "text", "integer": "whole number", "boolean": "true or false", "object": "map"}
 
 
 def stack_file_schema() -> Json:
-    model = _for_editors(Stack.model_json_schema())
+    model = _partial(_for_editors(Stack.model_json_schema()))
     keys = model["properties"] | {
         key: {"description": description, "type": "object", "required": ["secure"]}
         for key, description in SECRET_KEYS.items()
     }
+    keys |= _FILE_KEYS
     model["$defs"]["Mirror"]["type"] = ["object", "string"]
     config = {
         "type": "object",
@@ -42,6 +50,28 @@ def stack_file_schema() -> Json:
         "properties": {"config": config},
         "$defs": model["$defs"],
     }
+
+
+def _partial(node: Any) -> Any:
+    """A file that extends another holds only a part of each map, and a null for what it drops."""
+    if isinstance(node, list):
+        return list(map(_partial, node))
+    if not isinstance(node, dict):
+        return node
+    node = {
+        "anyOf" if key == "oneOf" else key: _partial(value)
+        for key, value in node.items()
+        if key != "required"
+    }
+    if isinstance(entry := node.get("additionalProperties"), dict):
+        node["additionalProperties"] = _or_null(entry)
+    if node.get("type") == "object" and "properties" in node:
+        node["properties"] = {key: _or_null(value) for key, value in node["properties"].items()}
+    return node
+
+
+def _or_null(schema: Json) -> Json:
+    return filled(anyOf=[schema, {"type": "null"}], description=schema.get("description"))
 
 
 def _for_editors(node: Any) -> Any:
@@ -69,7 +99,7 @@ def reference() -> str:
     secrets = {
         key: {"type": "secret", "description": description} for key, description in SECRET_KEYS.items()
     }
-    pending, done = [("Stack", model | {"properties": model["properties"] | secrets})], set()
+    pending, done = [("Stack", model | {"properties": model["properties"] | secrets | _FILE_KEYS})], set()
     sections = [_INTRODUCTION]
     while pending:
         name, definition = pending.pop(0)

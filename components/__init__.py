@@ -4,6 +4,7 @@ from .aks_cluster import AksCluster
 from .aks_node_pool import AksNodePool, AksNodePoolArgs
 from .aks_registry import AksRegistry, AksRegistryArgs
 from .args import ClusterAccess, PlatformArgs
+from .cdi import DataImporter
 from .feast import FeastOperator
 from .gpu_operator import GpuOperator
 from .grove import Grove
@@ -22,6 +23,7 @@ __all__ = [
     "AksRegistry",
     "AksRegistryArgs",
     "ClusterAccess",
+    "DataImporter",
     "FeastOperator",
     "GpuOperator",
     "Grove",

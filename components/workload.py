@@ -8,7 +8,7 @@ import pulumi
 
 from ..plan.workloads.namespaces import NAMESPACES
 from ..spec.findings import error
-from ..spec.stack import K6_TOKEN, AnyWorkload
+from ..spec.stack import K6_TOKEN, SECRETS, AnyWorkload
 from .args import DEFERRED_IMAGE, PlatformArgs, Proved, deferred_image, plan_alone, refuse
 from .declared import Declared
 
@@ -21,6 +21,8 @@ class WorkloadArgs(PlatformArgs):
     env: Mapping[str, pulumi.Input[str]] = field(default_factory=dict)
     """Added to the workload's, and may be Outputs."""
     k6_token: pulumi.Input[str] | None = None
+    secrets: Mapping[str, pulumi.Input[str]] = field(default_factory=dict)
+    """By the names that a chart's `secretValues` give."""
 
 
 class Workload(Declared):
@@ -43,7 +45,8 @@ def _alone(name: str, args: WorkloadArgs) -> Proved:
             [error("unknown-key", extra[0], f"a {args.workload.kind} has no {extra[0]}", "remove it")]
         )
     workloads = {name: args.workload.model_copy(update=deferred)}
-    plan, proved = plan_alone(name, args, f"workloads.{name}", {K6_TOKEN: args.k6_token}, workloads=workloads)
+    secrets = {K6_TOKEN: args.k6_token} | {f"{SECRETS}.{key}": value for key, value in args.secrets.items()}
+    plan, proved = plan_alone(name, args, f"workloads.{name}", secrets, workloads=workloads)
     values = {**proved.values, **deferred_image(args.image, args.mirror)}
     values.update((placeholders[key], value) for key, value in args.env.items())
     return replace(

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from .names import DEFAULT_CLASS, HOSTNAME
@@ -23,6 +23,7 @@ _TEMPLATES: dict[GroupKind, tuple[str, ...]] = {
     ("batch", "Job"): ("spec", "template"),
 }
 
+APP_NAME = "app.kubernetes.io/name"
 CLUSTER_SCOPED = frozenset(
     """APIService CSIDriver ClusterPolicy ClusterRole ClusterRoleBinding CustomResourceDefinition
     DeviceClass FlowSchema IngressClass MutatingWebhookConfiguration Namespace Node PersistentVolume
@@ -46,6 +47,11 @@ def merged(*layers: Mapping[str, Any]) -> Json:
             both = isinstance(value, dict) and isinstance(result.get(key), dict)
             result[key] = merged(result[key], value) if both else value
     return result
+
+
+def nested(path: Sequence[str], value: Any) -> Json:
+    """`{"a": {"b": value}}` for the path a, b."""
+    return {path[0]: nested(path[1:], value) if path[1:] else value}
 
 
 def filled(**fields: Any) -> Json:
@@ -82,7 +88,7 @@ def controller(
     kind: str, name: str, namespace: str, pod: Json, labels: Json | None = None, **spec: Any
 ) -> Json:
     """A Deployment, DaemonSet or Job that runs `pod`."""
-    labels = labels or {"app.kubernetes.io/name": name}
+    labels = labels or {APP_NAME: name}
     if kind == "Job":
         api_version, pod = "batch/v1", {"restartPolicy": "Never", **pod}
     else:

@@ -7,7 +7,7 @@ from .addons.nvlink import inject_mnnvl_claim
 from .clouds import CLOUDS
 from .model.context import PlanContext
 from .planner import context_of, plan_of
-from .resolve import resolve, with_manifests
+from .resolve import resolve, with_manifests, with_renders
 from .result import Placement, Plan
 
 __all__ = ["Placement", "Plan", "inject_mnnvl_claim", "make_plan"]
@@ -19,7 +19,7 @@ def make_plan(stack: Stack | StackFile) -> Plan:
 
 
 def context_for(source: StackFile) -> PlanContext:
-    return context_of(resolve(source, ADDONS, CLOUDS), ADDONS, CLOUDS)
+    return with_renders(context_of(resolve(source, ADDONS, CLOUDS), ADDONS, CLOUDS))
 
 
 def deployable(plan: Plan, subject: str | None = None) -> Plan:

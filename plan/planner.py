@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ..spec.findings import Finding, Refused, error, listed, warning, worst_first
+from ..spec.helm import Helm
+from ..spec.stack import SECRET_KEYS, SECRETS
 from .day_two.review import day_two_of
 from .installation import addon_bundles, inspections
 from .kinds.catalogue import described
@@ -25,6 +27,7 @@ from .proof.waivers import waive
 from .result import Plan
 from .workloads.kinds import workload_kinds
 from .workloads.namespaces import NAMESPACES, gather_namespaces
+from .workloads.order import in_order
 
 
 def context_of(resolved: Resolved, addons: Sequence[Addon], clouds: Mapping[str, type[Cloud]]) -> PlanContext:
@@ -53,7 +56,7 @@ def plan_of(context: PlanContext, checked: Sequence[Bundle] = ()) -> Plan:
     objects = [*(resource.inputs for resource in namespaces.resources), *of_addons.objects, *of_rest.objects]
     proof = proof_of(context, inventory, pods, objects)
     day_two = day_two_of(context, proof)
-    workloads = list(map(day_two.with_strategy, workloads))
+    workloads = list(map(day_two.eased, workloads))
     bundles = _in_order(
         list(context.cloud.bundles(context, inventory)), addons, readiness, namespaces, workloads, proof
     )
@@ -100,7 +103,8 @@ def _workloads(context: PlanContext) -> tuple[list[Bundle], list[Finding]]:
             bundles.append(kinds[workload.kind].plan(context, name, workload))
         except Refused as refusal:
             faults += refusal.findings
-    return bundles, faults
+    bundles, disorder = in_order(context.stack.workloads, bundles)
+    return bundles, [*faults, *disorder]
 
 
 def _without_twins(pods: list[PlannedPod], checked: Sequence[Bundle]) -> list[PlannedPod]:
@@ -183,6 +187,16 @@ def _unused_secrets(context: PlanContext, workloads: Sequence[Bundle]) -> Iterat
         for key, said in addon.secrets.items()
         if key in context.source.secrets
     }
+    named = {
+        f"{SECRETS}.{name}"
+        for spec in context.stack.workloads.values()
+        if isinstance(spec, Helm)
+        for name in spec.secret_values.values()
+    }
+    for key in sorted(context.source.secrets - named - SECRET_KEYS.keys()):
+        yield warning(
+            "unused-setting", key, f"no chart's secretValues name {key}", "remove it, or name it there"
+        )
     held = [
         value
         for bundle in (workloads if unused else ())
@@ -190,4 +204,4 @@ def _unused_secrets(context: PlanContext, workloads: Sequence[Bundle]) -> Iterat
         if isinstance(obj.get("stringData"), dict)
         for value in obj["stringData"].values()
     ]
-    return (said for key, said in unused.items() if Secret(key) not in held)
+    yield from (said for key, said in unused.items() if Secret(key) not in held)

@@ -43,6 +43,19 @@ def resolve(source: StackFile, addons: Sequence[Addon], clouds: Mapping[str, typ
     return Resolved(source, date.today(), inputs, unreadable, sources, list(cloud.read(source)))
 
 
+def with_renders(context: PlanContext) -> PlanContext:
+    """`context`, with its charts. The first time, that may need the network."""
+    resolved, kinds = context.resolved, workload_kinds(context.addons)
+    inputs, unreadable = dict(resolved.inputs), dict(resolved.unreadable)
+    for name, workload in context.stack.workloads.items():
+        if render := kinds[workload.kind].render:
+            try:
+                inputs[name] = render(context, name, workload)
+            except Refused as refusal:
+                unreadable[name] = refusal.findings
+    return replace(context, resolved=replace(resolved, inputs=inputs, unreadable=unreadable))
+
+
 def _source(stack: StackFile, addon: Addon, written: str) -> Source:
     if "://" in written:
         return Source(written)

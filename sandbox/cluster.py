@@ -13,7 +13,8 @@ import psutil
 
 from ..kube.objects import Json
 from ..live.client import Cluster
-from . import SandboxError, say
+from ..plan.toolchain import say
+from . import SandboxError
 from .credentials import CONTEXT
 from .processes import kill_trees
 from .supervisor import PROCESSES, READY, SETUP

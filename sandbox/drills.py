@@ -11,8 +11,9 @@ from ..live.client import Cluster, ClusterError
 from ..plan import Plan
 from ..plan.day_two.drills import NO_ZONE, Drill
 from ..plan.model.labels import POOL
+from ..plan.toolchain import say
 from ..spec.findings import Finding, error
-from . import SandboxError, say
+from . import SandboxError
 from .exercises import Drain, Exercise, Loss, Rollout, finished, is_up, movable
 
 _SETTLE_SECONDS, _STILL_SECONDS = 90, 1

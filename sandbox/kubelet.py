@@ -1,6 +1,8 @@
 """Plays the kubelet's part for pods. No container runs."""
 
 from datetime import UTC, datetime
+from ipaddress import ip_network
+from uuid import UUID
 
 from ..kube.objects import Json
 from ..plan.addons import ADDONS
@@ -8,6 +10,8 @@ from ..plan.model.simulation import SimulatedHardware, variable
 
 EXIT_CODE = "SANDBOX_EXIT_CODE"
 """A pod that ends, and has this variable, ends with that code."""
+_PODS = "198.18.0.0/15"
+"""Set aside for tests. A pod needs an address to be a Service's endpoint."""
 
 
 def status_of(pod: Json, hardware: SimulatedHardware) -> Json:
@@ -42,12 +46,18 @@ def status_of(pod: Json, hardware: SimulatedHardware) -> Json:
     return {
         "phase": "Failed" if code else "Succeeded" if ends else "Running",
         "startTime": now,
+        "podIP": address_of(pod, _PODS),
         "conditions": [
             {"type": kind, "status": str(holds), "lastTransitionTime": now}
             for kind, holds in conditions.items()
         ],
         "containerStatuses": statuses("containers", ended if ends else {"running": {"startedAt": now}}),
     }
+
+
+def address_of(obj: Json, network: str) -> str:
+    addresses = ip_network(network)
+    return str(addresses[1 + UUID(obj["metadata"]["uid"]).int % (addresses.num_addresses - 2)])
 
 
 def _outcome(pod: Json, hardware: SimulatedHardware) -> tuple[int, str]:

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from ..kube.names import version_of
 from ..kube.objects import digest
-from . import SandboxError, say
+from ..plan.toolchain import cache_folder, cached, is_cached, programs, say
+from . import SandboxError
 from .processes import supervised
-from .toolchain import GO, cache_folder, cached, is_cached, programs, pulumi_programs
+from .toolchain import GO, pulumi_programs
 
 SETTING = "HARDPOINT_PROVIDER"
 BINARY = "pulumi-resource-kubernetes"

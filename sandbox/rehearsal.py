@@ -13,6 +13,7 @@ from ..plan.model.bundle import Owner, OwnerKind
 from ..plan.model.pool import ResolvedPool
 from ..plan.model.simulation import SimulatedHardware
 from ..plan.resolve import STAND_IN
+from ..spec.helm import Helm
 from .credentials import CONTEXT
 from .hardware import csi_node, node_manifest
 
@@ -70,7 +71,11 @@ def furnishings(plan: Plan) -> list[Json]:
     own = [obj for bundle in plan.bundles for obj in bundle.objects()]
     given = list(context.cloud.objects(context))
     classes = [obj for obj in (*given, *own) if obj["kind"] == "StorageClass"]
-    claims = [obj.get("spec") for obj in own if obj["kind"] == "PersistentVolumeClaim"]
+    claims = [
+        obj.get("spec")
+        for obj in plan.proof.verdict.cluster.objects
+        if obj["kind"] == "PersistentVolumeClaim"
+    ]
     claims += (claim for pod in plan.proof.verdict.pods for claim in pod.new_claims)
     static = {dig(obj, "spec", "storageClassName") for obj in own if obj["kind"] == "PersistentVolume"}
     named = {dig(claim, "storageClassName") for claim in claims} - static - set(map(name_of, classes))
@@ -102,6 +107,11 @@ def sandbox_config(plan: Plan) -> Json:
             for key in ("path", "script")
             if key in workload
         }
+        if isinstance(chart := stack.workloads[name], Helm):
+            workload |= filled(
+                chart=str(context.source.file(chart.chart).absolute()) if chart.is_local else None,
+                valuesFiles=[str(context.source.file(file).absolute()) for file in chart.values_files],
+            )
     return config
 
 

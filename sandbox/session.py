@@ -14,14 +14,15 @@ from ..live.verify import Verification, verify
 from ..plan import Plan, make_plan
 from ..plan.addons import ADDONS
 from ..plan.day_two.drills import Drill
+from ..plan.toolchain import cache_folder, say
 from ..spec import read_stack
 from ..spec.findings import errors
-from . import SandboxError, say
+from . import SandboxError
 from .cluster import Sandbox
 from .drills import Trial, tried
 from .provider_plugin import provider_folder
 from .rehearsal import furnishings, nodes_for
-from .toolchain import cache_folder, kubernetes_programs, pulumi_programs
+from .toolchain import kubernetes_programs, pulumi_programs
 from .workspace import for_shell, rewritten, tool_env
 
 _SHELL = "shell.json"

@@ -11,11 +11,13 @@ from ..live.client import Cluster, ClusterError
 from ..plan.addons import ADDONS
 from ..plan.model.kinds import Peers
 from ..plan.model.simulation import SimulatedHardware, SimulatedNode, SimulatedOperator
-from .kubelet import status_of
+from .kubelet import address_of, status_of
 from .operators import are_settled
 from .volumes import Attachments, is_spent, provisioned
 
 _NOT_READY = "node.kubernetes.io/not-ready"
+_BALANCERS = "192.0.2.0/24"
+"""Set aside for documentation, so nothing answers there."""
 
 
 class Simulator:
@@ -45,6 +47,7 @@ class Simulator:
         for pod in pods:
             with self._racing():
                 self._run(pod, nodes, attachments)
+        self._balance()
         running = [
             pod
             for pod in pods
@@ -90,6 +93,23 @@ class Simulator:
             with self._racing():
                 self._cluster.send("DELETE", f"/api/v1/persistentvolumes/{name_of(volume)}")
         return volumes
+
+    def _balance(self) -> None:
+        """Plays the cloud's load balancers, and an ingress controller."""
+        for api_version, kind in (("v1", "Service"), ("networking.k8s.io/v1", "Ingress")):
+            for obj in self._cluster.items(collection_of(api_version, kind)):
+                is_balanced = kind == "Ingress" or obj["spec"].get("type") == "LoadBalancer"
+                if is_balanced and not dig(obj, "status", "loadBalancer", "ingress"):
+                    path, address = (
+                        path_of(obj | {"apiVersion": api_version, "kind": kind}),
+                        address_of(obj, _BALANCERS),
+                    )
+                    with self._racing():
+                        self._cluster.send(
+                            "PATCH",
+                            f"{path}/status",
+                            {"status": {"loadBalancer": {"ingress": [{"ip": address}]}}},
+                        )
 
     def _run(self, pod: Json, nodes: Mapping[str, Json], attachments: Attachments) -> None:
         path, node = (
@@ -179,7 +199,10 @@ class Simulator:
             status = operator.status(obj, are_settled(own))
             if any(dig(obj, "status", key) != value for key, value in status.items()):
                 with self._racing():
-                    self._cluster.send("PATCH", f"{path_of(obj, operator.plural)}/status", {"status": status})
+                    home = collection_of(
+                        operator.api, operator.kind, obj["metadata"].get("namespace"), operator.plural
+                    )
+                    self._cluster.send("PATCH", f"{home}/{name_of(obj)}/status", {"status": status})
         return paths
 
     def _ensure(self, obj: Json) -> str:

@@ -1,66 +1,13 @@
-"""Pinned programs, installed from conda-forge into the user's cache on first use."""
+"""The programs that a sandbox runs."""
 
-import asyncio
-import os
 import shutil
-import sys
-from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
-from ..kube.objects import digest
-from . import SandboxError, say
+from ..plan.toolchain import programs
 
 KUBERNETES = ("kubernetes-server==1.34.3", "kubernetes-client==1.34.3", "etcd==3.4.16")
 PULUMI = ("pulumi-core==3.125.0", "pulumi-sdk-python==3.125.0")
 GO = ("go-nocgo>=1.25",)
-
-
-def cache_folder() -> Path:
-    if chosen := os.environ.get("HARDPOINT_CACHE"):
-        return Path(chosen).absolute()
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hardpoint"
-
-
-def cached(name: str, fill: Callable[[Path], None]) -> Path:
-    """A folder that `fill` has filled exactly once, whatever is interrupted or runs in parallel."""
-    folder = cache_folder() / name
-    if not is_cached(name):
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        lock = FileLock(f"{folder}.lock")
-        try:
-            lock.acquire(timeout=0)
-        except Timeout:
-            say(f"waiting for another Hardpoint, which is preparing {name}")
-            lock.acquire()
-        try:
-            if not is_cached(name):
-                # Conda packages embed their path, so they are filled in place and marked at the end.
-                shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir()
-                fill(folder)
-                (folder / ".complete").touch()
-        finally:
-            lock.release()
-    return folder
-
-
-def is_cached(name: str) -> bool:
-    return (cache_folder() / name / ".complete").exists()
-
-
-def programs(specs: Sequence[str], *patterns: str) -> Path:
-    """A folder for PATH, with only those programs of these packages that match `patterns`."""
-
-    def fill(folder: Path) -> None:
-        say(f"installing {', '.join(specs)} from conda-forge into {folder}")
-        _install(specs, folder / "prefix")
-        (folder / "bin").mkdir()
-        for program in (found for pattern in patterns for found in (folder / "prefix" / "bin").glob(pattern)):
-            (folder / "bin" / program.name).symlink_to(program)
-
-    return cached(f"{patterns[0].strip('*-')}-{digest(specs, patterns, length=8)}", fill) / "bin"
 
 
 def kubernetes_programs() -> Path:
@@ -70,25 +17,3 @@ def kubernetes_programs() -> Path:
 def pulumi_programs() -> Path:
     found = shutil.which("pulumi")
     return Path(found).parent if found else programs(PULUMI, "pulumi*")
-
-
-def _install(specs: Sequence[str], prefix: Path) -> None:
-    import rattler
-
-    async def install() -> None:
-        gateway = rattler.Gateway(cache_dir=cache_folder() / "conda" / "index")
-        channel = os.environ.get("HARDPOINT_CONDA_CHANNEL", "conda-forge")
-        records = await rattler.solve(
-            [channel], specs, gateway, virtual_packages=rattler.VirtualPackage.detect()
-        )
-        await rattler.install(
-            records, prefix, cache_folder() / "conda" / "packages", show_progress=sys.stderr.isatty()
-        )
-
-    try:
-        asyncio.run(install())
-    except Exception as cause:  # rattler's errors share no base class
-        raise SandboxError(
-            f"cannot install {', '.join(specs)}: {cause}\n"
-            "Allow access to conda-forge, or set HARDPOINT_CONDA_CHANNEL to your mirror of it."
-        ) from None

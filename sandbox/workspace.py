@@ -103,7 +103,7 @@ def rewritten(plan: Plan, sandbox: Sandbox, env: Mapping[str, str]) -> Workspace
     )
     workspace.quietly("stack", "init", stack)
     for key in sorted(plan.context.source.secrets):
-        workspace.quietly("config", "set", "--secret", f"{NAMESPACE}:{key}", "{}")
+        workspace.quietly("config", "set", "--secret", "--path", f"{NAMESPACE}:{key}", "{}")
     return workspace
 
 

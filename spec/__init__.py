@@ -5,10 +5,12 @@ from .feast import Feast, FeastCronJob, FeatureStore
 from .findings import Finding, Refused
 from .gpu_operator import GpuOperator, VgpuDeviceManager, VgpuManager
 from .grove import Clique, Grove, PodCliqueSet, ScalingGroup
+from .helm import Helm
 from .hyperlight import Hyperlight
 from .k6 import K6, K6LoadZone, K6TestRun
 from .kinds import Kind, KindPods
 from .kubevirt import (
+    Cdi,
     KubeVirt,
     MediatedDevice,
     MediatedDevicesConfiguration,
@@ -20,6 +22,7 @@ from .kubevirt import (
 from .mnnvl import Mnnvl
 from .pools import Autoscale, Gpus, Load, Machine, Pool, PoolGpu
 from .reader import StackFile, read_stack
+from .serving import Autoscaling, Health, Mount
 from .stack import Addons, Mirror, Stack, Waiver
 from .workload import CronJob, Deployment, Job, Manifests, Toleration
 
@@ -28,6 +31,8 @@ __all__ = [
     "Addons",
     "AksCluster",
     "Autoscale",
+    "Autoscaling",
+    "Cdi",
     "Clique",
     "CronJob",
     "Deployer",
@@ -40,6 +45,8 @@ __all__ = [
     "GpuOperator",
     "Gpus",
     "Grove",
+    "Health",
+    "Helm",
     "Hyperlight",
     "Job",
     "K6LoadZone",
@@ -55,6 +62,7 @@ __all__ = [
     "MediatedDevicesConfiguration",
     "Mirror",
     "Mnnvl",
+    "Mount",
     "NodeMediatedDeviceTypes",
     "PciHostDevice",
     "PermittedHostDevices",

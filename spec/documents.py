@@ -145,8 +145,8 @@ def read_stream(stream: BinaryIO, file: str, dialect: Dialect = PULUMI) -> Docum
         raise builder.invalid("the file holds a control character", "remove it", None) from None
 
 
-def line_of(tree: Any, path: str) -> int | None:
-    """The line of the deepest key that `path`, such as `pools.a.taints[0]`, leads to."""
+def line_of(tree: Any, path: str) -> tuple[int | None, str]:
+    """The line of the deepest key that `path`, such as `pools.a.taints[0]`, leads to; and the rest of it."""
     line = None
     while path := path.removeprefix("."):
         if isinstance(tree, Seq) and (item := re.match(r"\[(\d+)\]", path)) and int(item[1]) < len(tree):
@@ -158,7 +158,7 @@ def line_of(tree: Any, path: str) -> int | None:
         if key is None:
             break
         line, tree, path = tree.lines[key], tree[key], path[max(1, len(key)) :]
-    return line
+    return line, path
 
 
 class _Builder:

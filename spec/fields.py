@@ -171,12 +171,13 @@ def _taint(value: Any) -> Any:
         raise invalid(str(cause), 'write "key=value:NoSchedule", or a map of key, value and effect') from None
 
 
-def _plain(tree: Any) -> Any:
-    """Free-form data, as it will be submitted. Pulumi cannot carry a null, so empty keys are absent."""
+def _plain(tree: Any, *, with_nulls: bool = False) -> Any:
+    """Free-form data, as it will be submitted. Empty keys are absent, unless a null means something."""
     if isinstance(tree, dict):
-        return {str(key): _plain(value) for key, value in sorted(tree.items()) if value is not None}
+        kept = ((key, value) for key, value in sorted(tree.items()) if with_nulls or value is not None)
+        return {str(key): _plain(value, with_nulls=with_nulls) for key, value in kept}
     if isinstance(tree, list | tuple):
-        return [_plain(item) for item in tree]
+        return [_plain(item, with_nulls=with_nulls) for item in tree]
     if isinstance(tree, SpelledInt) or (
         isinstance(tree, SpelledFloat) and re.fullmatch(r"\d+\.0", tree.text)
     ):
@@ -279,4 +280,6 @@ Resources = Annotated[dict[str, Quantity], BeforeValidator(_flat), AfterValidato
 TaintText = Annotated[
     str, BeforeValidator(_taint), WithJsonSchema({"type": ["string", "object"], "properties": _TAINT_MAP})
 ]
-Tree = Annotated[dict[str, Any], AfterValidator(_plain)]
+Tree = Annotated[dict[str, Any], AfterValidator(lambda tree: _plain(tree))]
+Values = Annotated[dict[str, Any], AfterValidator(lambda tree: _plain(tree, with_nulls=True))]
+"""Helm's. A null there means something, and so is kept to be told of."""

@@ -1,13 +1,24 @@
 """`addons.kubevirt`, and the `vm` workload."""
 
-from typing import Literal
+import re
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import AfterValidator, Field, model_validator
 
 from .addon import AddonSettings
-from .fields import Bytes, LabelKey, Many, Model, Positive, Text, Whole, Word
+from .fields import Bytes, LabelKey, Many, Model, ObjectName, Positive, Text, Tree, Whole, Word, invalid
 from .pools import PciId
 from .workload import BaseWorkload, Platforms
+
+
+def _public_key(text: str) -> str:
+    # It is not quoted back, since it may be a private key.
+    if not re.fullmatch(r"(ssh|ecdsa|sk)-\S+ AAAA\S+( .*)?", text.strip()):
+        raise invalid("this is not a public SSH key", "paste the one line of a .pub file")
+    return text.strip()
+
+
+PublicKey = Annotated[Text, AfterValidator(_public_key)]
 
 
 class HostDevice(Model):
@@ -74,6 +85,10 @@ class KubeVirt(AddonSettings):
     )
 
 
+class Cdi(AddonSettings):
+    """The Containerized Data Importer, which fills VMs' disks."""
+
+
 class Vm(BaseWorkload):
     """A KubeVirt virtual machine."""
 
@@ -83,3 +98,19 @@ class Vm(BaseWorkload):
     cpus: Positive = Field(default=1, description="vCPUs.")
     memory: Bytes = Field(default="1Gi", description="The guest's memory.")
     gpus: Whole = Field(default=0, le=64, description="GPUs or vGPUs. Their name follows from the pool.")
+    disk: Bytes | None = Field(
+        default=None, description="Import `image`, once, into a disk of this size, which outlives restarts."
+    )
+    storage_class: ObjectName | None = Field(
+        default=None, description="Of `disk`. Defaults to the cluster's."
+    )
+    ssh_keys: Many[PublicKey] = Field(default=[], description="Public keys for the image's default user.")
+    cloud_init: Tree = Field(default={}, description="A cloud-config, as a map. It is kept in a Secret.")
+
+    @model_validator(mode="after")
+    def _class_needs_a_disk(self) -> Self:
+        if self.storage_class and not self.disk:
+            raise invalid("storageClass goes only with disk", "add disk, or remove it", at="storageClass")
+        if not isinstance(self.cloud_init.get("ssh_authorized_keys", []), list):
+            raise invalid("ssh_authorized_keys must be a list", "use sshKeys", at="cloudInit")
+        return self

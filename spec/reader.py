@@ -5,25 +5,24 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..kube.names import did_you_mean, nearest
-from .documents import Map, line_of, read_file
+from .documents import Map, read_file
 from .findings import Finding, Refused, error, errors, unchecked, warning
-from .stack import SECRET_KEYS, Stack
+from .layers import Entry, laid_over, seen_from
+from .stack import EXTENDS, SECRET_KEYS, SECRETS, Stack
 from .validation import validate
 
 NAMESPACE = "hardpoint"
-_KEYS = [*(model_field.alias or name for name, model_field in Stack.model_fields.items()), *SECRET_KEYS]
+_KEYS = [
+    *(model_field.alias or name for name, model_field in Stack.model_fields.items()),
+    *SECRET_KEYS,
+    SECRETS,
+    EXTENDS,
+]
+_PROJECT_FILES = ("Pulumi.yaml", "Pulumi.yml")
 _PULUMI_KEYS = ("config", "encryptedkey", "encryptionsalt", "environment", "secretsprovider")
-
-
-class Entry(NamedTuple):
-    """One top-level key, and where it was written."""
-
-    value: Any
-    file: str | None = None
-    line: int | None = None
 
 
 @dataclass(frozen=True)
@@ -53,8 +52,10 @@ def read_stack(path: Path | str) -> StackFile:
 
 
 def stack_from(entries: Mapping[str, Entry], findings: list[Finding], path: Path) -> StackFile:
-    findings = [*findings, *_secret_faults(entries), *_empty_addons(entries)]
-    values = {key: entry.value for key, entry in entries.items() if key not in SECRET_KEYS}
+    entries, inherited = _extended(entries, [path])
+    secrets = secrets_in(entries)
+    findings = [*findings, *inherited, *_secret_faults(entries, secrets), *_empty_addons(entries)]
+    values = {key: entry.value for key, entry in entries.items() if key not in (*SECRET_KEYS, SECRETS)}
     stack = None
     try:
         if not any(finding.code == "misplaced-secret" for finding in findings):
@@ -65,47 +66,98 @@ def stack_from(entries: Mapping[str, Entry], findings: list[Finding], path: Path
     if stack is None or errors(findings):
         raise Refused(*findings)
     name = re.sub(r"^Pulumi\.|\.(ya?ml|json)$", "", path.name)
-    secrets = frozenset(key for key in SECRET_KEYS if key in entries and entries[key].value)
-    return StackFile(stack, name, path.parent, secrets, tuple(findings), entries)
+    return StackFile(stack, name, path.parent, frozenset(secrets), tuple(findings), entries)
+
+
+def secrets_in(entries: Mapping[str, Entry]) -> dict[str, Any]:
+    """Their encrypted values, by a path such as `k6Token` or `secrets.password`."""
+    named = entries[SECRETS].value if SECRETS in entries else None
+    found = {key: entries[key].value for key in SECRET_KEYS if key in entries}
+    found |= (
+        {f"{SECRETS}.{name}": value for name, value in named.items()}
+        if isinstance(named, dict)
+        else {SECRETS: named}
+    )
+    return {path: value for path, value in found.items() if value}
+
+
+def _extended(entries: Mapping[str, Entry], chain: list[Path]) -> tuple[dict[str, Entry], list[Finding]]:
+    """`entries` are those of the last file in `chain`, each of which extends the next. Raises Refused."""
+    own = dict(entries)
+    named = own.pop(EXTENDS, Entry(None))
+    if named.value is None:
+        return own, []
+
+    def refusal(finding: Finding) -> Refused:
+        return Refused(_at(finding, named.file, named.line))
+
+    if not isinstance(named.value, str):
+        raise refusal(
+            error("invalid-value", EXTENDS, "this must be one file's path", "write it like base.yaml")
+        )
+    file = chain[-1].parent / named.value
+    if not file.is_file():
+        fix = "give a path relative to the file that names it"
+        raise refusal(error("unreadable-file", EXTENDS, f"there is no file {file} to extend", fix))
+    if file.resolve() in [each.resolve() for each in chain]:
+        circle = " extends ".join(each.name for each in (*chain, file))
+        raise refusal(
+            error("conflicting-settings", EXTENDS, f"this is a cycle: {circle}", "remove one extends")
+        )
+
+    root, findings = _root(file)
+    base, faults = _entries_of(root, file, NAMESPACE)
+    findings += [*_stray_keys(root, str(file)), *faults]
+    for path in secrets_in(base):
+        message = f"{path} is in a base file, where Pulumi does not decrypt it"
+        findings.append(
+            _located(error("misplaced-secret", path, message, "set it in each stack"), base, None)
+        )
+    base, deeper = _extended(base, [*chain, file])
+    # The project's defaults yield to a base, as they do to a stack.
+    own = {
+        key: entry
+        for key, entry in own.items()
+        if key not in base or Path(entry.file or "").name not in _PROJECT_FILES
+    }
+    return laid_over(seen_from(chain[-1].parent, file, base), own), [*findings, *deeper]
 
 
 def read_entries(path: Path) -> tuple[dict[str, Entry], list[Finding]]:
     """Hardpoint's keys. A stack's value replaces the project's default whole, as in Pulumi."""
     root, findings = _root(path)
-    project_file = next(filter(Path.is_file, (path.parent / "Pulumi.yaml", path.parent / "Pulumi.yml")), None)
+    project_file = next(filter(Path.is_file, (path.parent / name for name in _PROJECT_FILES)), None)
     project, faults = _root(project_file) if project_file else (_empty(), [])
     project_name = str(project.get("name", NAMESPACE))
-    findings += [*faults, *_stray_keys(root, str(path))]
+    defaults, in_project = _entries_of(project, project_file, project_name, is_project=True)
+    entries, in_stack = _entries_of(root, path, project_name)
+    return defaults | entries, [*findings, *faults, *_stray_keys(root, str(path)), *in_project, *in_stack]
 
-    entries = {}
-    for file, document in ((project_file, project), (path, root)):
-        config = document.get("config") or _empty()
-        if not isinstance(config, Map):
-            raise Refused(
-                _at(
-                    error("invalid-value", "config", "this must be a map", "indent the keys under it"),
-                    file,
-                    document.lines["config"],
-                )
-            )
-        seen = set()
-        for written, value in config.items():
-            namespace, _, key = written.rpartition(":")
-            line = config.lines[written]
-            if (namespace or project_name) == NAMESPACE:
-                if key in seen:
-                    findings.append(
-                        _at(error("duplicate-key", key, f"{key} is written twice", "remove one"), file, line)
-                    )
-                seen.add(key)
-                if document is project and isinstance(value, Map):
-                    value = value.get("value", value.get("default"))
-                entries[key] = Entry(decoded(value), str(file), line)
-            elif key in _KEYS and (not namespace or nearest(namespace, [NAMESPACE])):
-                message = f"{written} is not read: Hardpoint's keys start with {NAMESPACE}:"
+
+def _entries_of(
+    document: Map, file: Path | None, project_name: str, *, is_project: bool = False
+) -> tuple[dict[str, Entry], list[Finding]]:
+    config = document.get("config") or _empty()
+    if not isinstance(config, Map):
+        fault = error("invalid-value", "config", "this must be a map", "indent the keys under it")
+        raise Refused(_at(fault, file, document.lines["config"]))
+    entries, findings = {}, []
+    for written, value in config.items():
+        namespace, _, key = written.rpartition(":")
+        line = config.lines[written]
+        if (namespace or project_name) == NAMESPACE:
+            if key in entries:
                 findings.append(
-                    _at(warning("unused-setting", "", message, f"write {NAMESPACE}:{key}"), file, line)
+                    _at(error("duplicate-key", key, f"{key} is written twice", "remove one"), file, line)
                 )
+            if is_project and isinstance(value, Map):
+                value = value.get("value", value.get("default"))
+            entries[key] = Entry(decoded(value), str(file), line)
+        elif key in _KEYS and (not namespace or nearest(namespace, [NAMESPACE])):
+            message = f"{written} is not read: Hardpoint's keys start with {NAMESPACE}:"
+            findings.append(
+                _at(warning("unused-setting", "", message, f"write {NAMESPACE}:{key}"), file, line)
+            )
     return entries, findings
 
 
@@ -156,19 +208,17 @@ def _stray_keys(root: Map, file: str) -> Iterator[Finding]:
             )
 
 
-def _secret_faults(entries: Mapping[str, Entry]) -> Iterator[Finding]:
+def _secret_faults(entries: Mapping[str, Entry], secrets: Mapping[str, Any]) -> Iterator[Finding]:
+    for path, value in secrets.items():
+        if not _holds_secret(value):
+            command = f"pulumi config set --secret --path {NAMESPACE}:{path}"
+            fix = f"run `{command}`, and treat the old value as leaked"
+            yield error("misplaced-secret", path, f"{path} is not encrypted", fix)
     for key, entry in entries.items():
-        if key in SECRET_KEYS and entry.value and not _holds_secret(entry.value):
-            fix = f"run `pulumi config set --secret {NAMESPACE}:{key}`, and treat the old value as leaked"
-            yield error("misplaced-secret", key, f"{key} is not encrypted", fix)
-        elif key not in SECRET_KEYS and _holds_secret(entry.value):
+        if key not in (*SECRET_KEYS, SECRETS) and _holds_secret(entry.value):
             message = f"{key} holds a secure value, which would reach state and output as plain text"
-            yield error(
-                "misplaced-secret",
-                key,
-                message,
-                f"name a Kubernetes Secret, or use {' or '.join(SECRET_KEYS)}",
-            )
+            fix = f"name a Kubernetes Secret, or use {', '.join(SECRET_KEYS)} or a chart's secretValues"
+            yield error("misplaced-secret", key, message, fix)
 
 
 def _holds_secret(tree: Any) -> bool:
@@ -201,5 +251,5 @@ def _located(finding: Finding, entries: Mapping[str, Entry], file: str | None) -
         return finding
     key = finding.path if finding.path in entries else re.split(r"[.\[]", finding.path, maxsplit=1)[0]
     if entry := entries.get(key):
-        return _at(finding, entry.file, line_of(entry.value, finding.path[len(key) :]) or entry.line)
+        return _at(finding, *entry.place(finding.path[len(key) :]))
     return _at(finding, file, None)

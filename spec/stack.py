@@ -9,10 +9,11 @@ from .feast import Feast, FeatureStore
 from .fields import SORTED, Many, Model, Name, ObjectName, Text, Word, by_kind, matching
 from .gpu_operator import GpuOperator
 from .grove import Grove, PodCliqueSet
+from .helm import Helm
 from .hyperlight import Hyperlight
 from .k6 import K6, K6LoadZone, K6TestRun
 from .kinds import Kind, KindName
-from .kubevirt import KubeVirt, Vm
+from .kubevirt import Cdi, KubeVirt, Vm
 from .mnnvl import Mnnvl
 from .pools import Pool
 from .workload import CronJob, Deployment, Job, Manifests
@@ -27,9 +28,12 @@ SECRET_KEYS = {
     MIRROR_AUTH: "A Docker `config.json` for the mirror. It becomes a pull secret in each namespace.",
 }
 """Top-level keys that hold secrets. Their values never pass through the models."""
+SECRETS = "secrets"
+"""A map of more, which the user names."""
+EXTENDS = "extends"
 
 AnyWorkload = (
-    Deployment | Job | CronJob | Manifests | Vm | PodCliqueSet | K6TestRun | K6LoadZone | FeatureStore
+    Deployment | Job | CronJob | Manifests | Helm | Vm | PodCliqueSet | K6TestRun | K6LoadZone | FeatureStore
 )
 Workload = Annotated[
     AnyWorkload,
@@ -44,6 +48,7 @@ class Addons(Model):
     hyperlight: Hyperlight | None = None
     gpu_operator: GpuOperator | None = None
     kubevirt: KubeVirt | None = None
+    cdi: Cdi | None = None
     mnnvl: Mnnvl | None = None
     grove: Grove | None = None
     k6: K6 | None = Field(default=None, alias="k6")

@@ -43,7 +43,7 @@ def _finding(details: ErrorDetails) -> Finding:
         if not location and key.partition(".")[0] in unknown.known:
             fix = "remove it, and set it again with `pulumi config set --path`"
         elif location[:1] == ["workloads"] and "image" in unknown.known and fix.startswith("remove"):
-            fix += "; for anything more, use the kind manifests"
+            fix += "; for anything more, use podSpec or the kind manifests"
         return error("unknown-key", dotted((*location, key)), f"{key} is not a key here", fix)
 
     path = dotted((*location, *filter(None, [context.get("at")])))

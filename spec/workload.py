@@ -28,7 +28,9 @@ from .fields import (
     satisfying,
 )
 from .pools import AS_GO_NAMES_IT, Hypervisor
+from .serving import Autoscaling, Health, Mount, MountPath, Port, PortName
 
+Spread = Literal["zone", "node"]
 TolerationOperator = Literal["Equal", "Exists"]
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 PlatformName = Literal["amd64", "arm64", "arm", "386", "ppc64le", "s390x", "riscv64"]
@@ -106,6 +108,9 @@ class BaseWorkload(Model):
     pool: Name | None = Field(default=None, description="Adds this pool's selector and tolerations.")
     node_selector: Labels = Field(default={}, description="Node labels that it requires.")
     tolerations: list[Toleration] = Field(default=[], description="Taints that it tolerates.")
+    after: Many[Name] = Field(
+        default=[], description="Workloads that must be ready first, such as a chart with its CRDs."
+    )
 
 
 class Container(Model):
@@ -126,12 +131,56 @@ class PodWorkload(Container, BaseWorkload):
         default=None, description="Adds Hyperlight's selector and one device."
     )
     mnnvl: bool = Field(default=False, description="Join its GPU pods in one multi-node NVLink domain.")
+    spread: Annotated[Spread, one_of(Spread)] | None = Field(
+        default=None, description="Keep its replicas even over these."
+    )
+    volumes: Annotated[dict[MountPath, Mount], SORTED] = Field(
+        default={}, description="By where they are mounted."
+    )
+    pod_spec: Tree = Field(
+        default={},
+        description="Merged in last. Lists of named entries merge by name, and its container is `main`.",
+    )
 
 
 class Deployment(PodWorkload):
     """Pods that keep running."""
 
     kind: Literal["deployment"] = "deployment"
+    ports: Annotated[dict[PortName, Port], SORTED] = Field(
+        default={}, description="By name. It gets a Service of its own name."
+    )
+    health: Health | None = Field(default=None, description="Its probes.")
+    autoscale: Autoscaling | None = Field(default=None, description="Instead of `replicas`.")
+    disruption_budget: bool | None = Field(
+        default=None,
+        description="Let a drain take one pod at a time. It is on with `ports`, `autoscale` or `spread`, "
+        "unless a drain would then hang.",
+    )
+
+    @model_validator(mode="after")
+    def _can_serve(self) -> Self:
+        if self.autoscale and self.was_set("replicas"):
+            raise invalid("autoscale decides the replicas", "remove one of them", at="replicas")
+        if len(set(self.ports.values())) < len(self.ports):
+            raise invalid("two of these have one number", "remove one", at="ports")
+        if self.health and self.health_port is None:
+            fix = (
+                f"name {' or '.join(self.ports)}, or a number"
+                if self.ports
+                else "add ports, or give its number"
+            )
+            raise invalid("this does not say which of the workload's ports to check", fix, at="health.port")
+        return self
+
+    @property
+    def health_port(self) -> str | int | None:
+        port = self.health and self.health.port
+        if not port:
+            return next(iter(self.ports)) if len(self.ports) == 1 else None
+        if port.isdecimal():
+            return int(port) if 0 < int(port) <= 65535 else None
+        return port if port in self.ports else None
 
 
 class Job(PodWorkload):
@@ -140,6 +189,10 @@ class Job(PodWorkload):
     kind: Literal["job"] = "job"
     wait: bool = Field(default=True, description="`up` waits for it, and fails if it fails.")
     timeout_minutes: Positive = Field(default=10, description="How long `up` waits.")
+    indexed: bool = Field(
+        default=False,
+        description="Each pod gets `JOB_COMPLETION_INDEX`, and the stable name `<name>-<index>.<name>`.",
+    )
 
 
 class CronJob(PodWorkload):

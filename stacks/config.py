@@ -3,16 +3,19 @@
 import json
 import os
 from pathlib import Path
+from typing import Any
 
 import pulumi
 from pulumi.runtime.config import CONFIG, is_config_secret
 
 from ..spec import Refused, StackFile
 from ..spec.findings import Finding
-from ..spec.reader import NAMESPACE, Entry, decoded, read_entries, stack_from
-from ..spec.stack import SECRET_KEYS
+from ..spec.layers import Entry
+from ..spec.reader import NAMESPACE, decoded, read_entries, secrets_in, stack_from
+from ..spec.stack import SECRETS
 
 _PREFIX = f"{NAMESPACE}:"
+_SECURE = {"secure": ""}
 
 
 def configured_stack() -> StackFile:
@@ -31,17 +34,32 @@ def configured_stack() -> StackFile:
             raise
     entries = {}
     for key, text in _engine_config().items():
-        # A secret's text stays out of the entries, and so out of any message.
-        value = {"secure": ""} if is_config_secret(_PREFIX + key) else decoded(text)
-        same = key in written and (
-            written[key].value == value or "secure" in (value if isinstance(value, dict) else ())
-        )
+        value = _without_secrets(key, text)
+        same = key in written and (written[key].value == value or is_config_secret(_PREFIX + key))
         entries[key] = written[key] if same else Entry(value)
     return stack_from(entries, [finding for finding in findings if finding.code != "not-known-offline"], path)
 
 
 def secret_keys() -> frozenset[str]:
-    return frozenset(key for key in SECRET_KEYS if _engine_config().get(key))
+    return frozenset(secrets_in({key: Entry(decoded(text)) for key, text in _engine_config().items()}))
+
+
+def secret_value(path: str) -> pulumi.Output[str]:
+    key, _, name = path.partition(".")
+    config = pulumi.Config(NAMESPACE)
+    return (
+        config.require_secret_object(key).apply(lambda named: named[name])
+        if name
+        else config.require_secret(key)
+    )
+
+
+def _without_secrets(key: str, text: str) -> Any:
+    """A secret's text stays out of the entries, and so out of any message."""
+    value = decoded(text)
+    if not is_config_secret(_PREFIX + key):
+        return value
+    return dict.fromkeys(value, _SECURE) if key == SECRETS and isinstance(value, dict) else _SECURE
 
 
 def _engine_config() -> dict[str, str]:

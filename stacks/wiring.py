@@ -14,7 +14,7 @@ from ..plan import Plan
 from ..plan.changes.record import Record
 from ..plan.model.bundle import Bundle, submitted
 from ..plan.model.secrets import Secret
-from ..spec.reader import NAMESPACE
+from .config import secret_value
 from .guards import RECORD, attempt_note
 
 
@@ -55,9 +55,7 @@ def wire(plan: Plan, record: Record, connection: Connection) -> Deployed:
     opts = pulumi.ResourceOptions(provider=provider, delete_before_replace=True)
     attempt = pulumi.CustomResource(note.type, "last-attempt", dict(note.inputs), opts)
 
-    secrets: dict[Secret | str, Any] = {
-        Secret(key): pulumi.Config(NAMESPACE).require_secret(key) for key in plan.context.source.secrets
-    }
+    secrets: dict[Secret | str, Any] = {Secret(key): secret_value(key) for key in plan.context.source.secrets}
     for bundle in plan.bundles:
         if bundle.resources and bundle.name not in declared:
             after = [attempt, *(declared[name] for name in bundle.after if name in declared)]

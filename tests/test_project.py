@@ -34,6 +34,7 @@ SOURCES = {
 
 
 PARTICULAR = {
+    "plan/addons/cdi": "data.?importer",
     "plan/addons/feast": "feast",
     "plan/addons/gpu_operator": "gpu.?operator",
     "plan/addons/grove": "grove",
@@ -46,7 +47,7 @@ PARTICULAR = {
 }
 GENERIC = (
     *("kube/", "placement/", "sandbox/"),
-    *(f"plan/{room}/" for room in ("changes", "day_two", "model", "pools", "proof", "workloads")),
+    *(f"plan/{room}/" for room in ("changes", "charts", "day_two", "model", "pools", "proof", "workloads")),
     *(f"plan/{name}.py" for name in ("installation", "planner", "resolve", "result")),
     *(
         f"live/{name}.py"

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from ...kube.images import mirrored
 from ...kube.names import version_of
@@ -10,7 +10,7 @@ from ...kube.objects import Json, containers_of, dig, filled, makes_pods, merged
 from ...kube.taints import Taint, tolerating
 from ...spec.addon import AddonSettings
 from ...spec.findings import Finding, error, unchecked, warning
-from ..model.bundle import RELEASE, REMOTE_MANIFEST, Resource, submitted
+from ..model.bundle import REMOTE_MANIFEST, Resource, helm_release, submitted
 from ..model.context import PlanContext
 from ..model.labels import MANAGED_BY
 from ..model.resolved import Source
@@ -53,21 +53,7 @@ def release(
             origin = {"chart": location}
     elif chart.repository:
         origin["repositoryOpts"] = {"repo": chart.repository}
-    options: Json = {"timeout": _HELM_SECONDS}
-    # Without this the provider drops empty lists, and the proof would have read other values. With it, it
-    # warns.
-    if _has_empty_list(values):
-        options["allowNullValues"] = True
-    return Resource(
-        RELEASE,
-        f"release/{namespace}/{name}",
-        {"name": name, "namespace": namespace, **origin, **options, "values": values},
-    )
-
-
-def _has_empty_list(tree: Any) -> bool:
-    branches = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ()
-    return tree == [] or any(map(_has_empty_list, branches))
+    return helm_release(name, namespace, origin, values, _HELM_SECONDS)
 
 
 def manifest_resources(

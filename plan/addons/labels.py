@@ -18,3 +18,6 @@ PCI_PRESENT = "feature.node.kubernetes.io/pci-10de.present"
 GPU_TOLERATION = {"key": GPU, "operator": "Exists", "effect": "NoSchedule"}
 
 KVM = "devices.kubevirt.io/kvm"
+
+IMPORTED = "hardpoint.dev/imported"
+"""An annotation on Hardpoint's own VMs that have a `disk`, with the image that fills it."""

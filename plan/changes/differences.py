@@ -8,6 +8,7 @@ from typing import Any
 
 from ...kube.objects import Json
 from ...spec.findings import listed
+from ...spec.reader import secrets_in
 from ..model.bundle import Resource
 from ..model.secrets import MASK, concealed
 from ..result import Plan
@@ -40,11 +41,9 @@ def differences(old: Plan, new: Plan, told: Collection[str]) -> Iterator[Change]
             yield Change(Impact.ROUTINE, path, f"{name}: {listed(edits, 10)}")
         elif was_in != subject and {was_in, subject} <= staying:
             yield Change(Impact.ROUTINE, path, f"{name} moves here from {was_in}")
-    old_keys, new_keys = old.context.source.entries, new.context.source.entries
-    for secret in sorted(
-        old.context.source.secrets & new.context.source.secrets & old_keys.keys() & new_keys.keys()
-    ):
-        if old_keys[secret].value != new_keys[secret].value:
+    was_secret, is_secret = (secrets_in(plan.context.source.entries) for plan in (old, new))
+    for secret in sorted(was_secret.keys() & is_secret.keys()):
+        if was_secret[secret] != is_secret[secret]:
             yield Change(Impact.ROUTINE, secret, f"the secret {secret} is set anew")
 
 

@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict
 
 from ...kube.objects import Json, dig, digest, group_kind, name_of
 from ...spec.findings import listed
+from ..model.bundle import RELEASE_NAME
 from ..model.labels import REVISION
 
 # The fields of `spec` for which Pulumi deletes an object and makes it anew.
@@ -87,10 +88,15 @@ class ObjectRecord(Part):
     def of(cls, obj: Json) -> Self:
         spec, kind = dig(obj, "spec", default={}), group_kind(obj)
         revision = dig(obj, "metadata", "labels", REVISION)
+        notes = dig(obj, "metadata", "annotations", default={})
+        is_kept = RELEASE_NAME in notes and (
+            notes.get("helm.sh/resource-policy") == "keep" or "helm.sh/hook" in notes
+        )
         fields = {f"spec.{key}": dig(spec, key) for key in _REPLACING.get(kind, ())}
         fields |= {
             "its API group": kind[0],
             "its settings": revision,
+            "its release": notes.get(RELEASE_NAME),
             "spec": spec if kind[1] == "Pod" else None,
         }
         earlier = (
@@ -100,7 +106,7 @@ class ObjectRecord(Part):
         return cls(
             summary=digest([revision, earlier], length=8),
             fields={key: digest(value, length=8) for key, value in fields.items() if value is not None},
-            holds=_holds(obj),
+            holds="" if is_kept else _holds(obj),
             stores=has_claims or ("." in kind[0] and _asks_for_storage(spec)),
             claims=spec.get("replicas", 1) if has_claims else None,
             sheds_claims=has_claims

@@ -46,6 +46,8 @@ def _losses(before: WorkloadRecord, remaining: Mapping[str, ObjectRecord]) -> It
             yield key, f"{key} is deleted, with {old.holds}"
         elif old.holds and new and (fields := old.replaced_by(new)):
             yield key, f"{key} is replaced, since {listed(fields)} changes, and loses {old.holds}"
+        elif old.holds and old.fields and new and not new.holds and key.startswith("virtualmachine"):
+            yield key, f"{key} gives up {old.holds}"
         elif new and new.sheds_claims and (new.claims or 0) < (old.claims or 0):
             yield (
                 key,

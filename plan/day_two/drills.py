@@ -57,10 +57,13 @@ class Drills:
     steady: Steady
     stop_first: Collection[Pod] = ()
     """Those that the plan has since given a strategy which needs no room."""
+    unguarded: Collection[Pod] = ()
+    """Those whose own budget, which has their name, it has since left out."""
 
     @cached_property
     def budgets(self) -> Mapping[Pod, Sequence[Budget]]:
-        return budgets_of(self.steady)
+        found = budgets_of(self.steady)
+        return found | {pod: [each for each in found[pod] if each.name != pod.name] for pod in self.unguarded}
 
     def all(self) -> list[Drill]:
         """The worst first."""

@@ -1,6 +1,6 @@
 """Day two's part in a plan."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,6 +11,7 @@ from ...spec.findings import Finding, warning
 from ...spec.workload import Deployment
 from ..model.bundle import Bundle, Owner, OwnerKind
 from ..model.context import PlanContext
+from ..model.pods import PlannedPod
 from ..proof.verdict import Proof
 from ..workloads.built_in import STOP_FIRST
 from .drills import Drills
@@ -22,45 +23,68 @@ class DayTwo(NamedTuple):
     drills: Drills | None = None
     """None where the long-running pods were not shown to fit, so that there is nothing to start from."""
     findings: Sequence[Finding] = ()
-    stop_first: frozenset[Owner] = frozenset()
+    stop_first: Collection[Owner] = ()
     """Hardpoint's own Deployments whose surge pod would have no room."""
+    unguarded: Collection[Owner] = ()
+    """Those whose own disruption budget would hold a drain up."""
 
-    def with_strategy(self, bundle: Bundle) -> Bundle:
-        if bundle.owner not in self.stop_first:
-            return bundle
-        *others, own = bundle.resources
-        inputs = merged(own.inputs, {"spec": {"strategy": STOP_FIRST}})
-        return replace(bundle, resources=[*others, replace(own, inputs=inputs)])
+    def eased(self, bundle: Bundle) -> Bundle:
+        """Hardpoint's own workloads yield where they would otherwise hang."""
+        resources = bundle.resources
+        if bundle.owner in self.unguarded:
+            resources = [r for r in resources if r.inputs["kind"] != "PodDisruptionBudget"]
+        if bundle.owner in self.stop_first:
+            strategy = {"spec": {"strategy": STOP_FIRST}}
+            resources = [
+                replace(r, inputs=merged(r.inputs, strategy)) if r.inputs["kind"] == "Deployment" else r
+                for r in resources
+            ]
+        return replace(bundle, resources=resources)
 
 
 def day_two_of(context: PlanContext, proof: Proof) -> DayTwo:
-    outcome = proof.verdict.outcome
-    is_whole = all(
-        pod in outcome.fits
-        for pod, groups in outcome.eligible.items()
-        if groups and pod.lifetime is Lifetime.SERVICE
+    verdict = proof.verdict
+    services = (
+        pod for pod in verdict.pods if pod.lifetime is Lifetime.SERVICE and verdict.outcome.eligible[pod]
     )
-    if not (steady := is_whole and steady_of(proof.verdict, proof.verdict.nodes)):
+    if not (
+        steady := all(pod in verdict.outcome.fits for pod in services) and steady_of(verdict, verdict.nodes)
+    ):
         message = "no loss was tried, since the pods were not shown to fit beforehand"
         unproved = warning("would-not-survive", "survives", message, "mend the other findings first")
         return DayTwo(findings=[unproved] if context.stack.survives else [])
 
     drills, owners = Drills(context, steady), {each.pod: each.planned for each in proof.eligible}
-
-    def is_ours(pod: Pod | None) -> bool:
-        owner = owners[pod].owner if pod else None
-        return bool(
-            owner
-            and owner.kind is OwnerKind.WORKLOAD
-            and isinstance(context.stack.workloads[owner.name], Deployment)
-        )
-
+    ours = {pod: spec for pod, planned in owners.items() if (spec := _own_deployment(context, planned))}
     hung = [drill for drill in drills.rollouts() if not drill.survives]
-    ours = {drill.rolled for drill in hung if drill.rolled and is_ours(drill.rolled)}
+    stop_first = {drill.rolled for drill in hung if drill.rolled in ours}
+    unguarded = _held_up(
+        drills, {pod for pod, spec in ours.items() if _has_optional_budget(spec, owners[pod])}
+    )
+    drills = replace(drills, stop_first=stop_first, unguarded=unguarded)
     findings = [
         *rollout_findings((drill for drill in hung if drill.rolled not in ours), owners),
         *drain_findings(drills, owners),
         *scaling_findings(drills, owners),
         *survival_findings(drills),
     ]
-    return DayTwo(replace(drills, stop_first=ours), findings, frozenset(owners[pod].owner for pod in ours))
+    return DayTwo(
+        drills, findings, {owners[pod].owner for pod in stop_first}, {owners[pod].owner for pod in unguarded}
+    )
+
+
+def _own_deployment(context: PlanContext, planned: PlannedPod) -> Deployment | None:
+    is_workloads = planned.owner.kind is OwnerKind.WORKLOAD and not planned.made
+    spec = context.stack.workloads[planned.owner.name] if is_workloads else None
+    return spec if isinstance(spec, Deployment) else None
+
+
+def _has_optional_budget(spec: Deployment, planned: PlannedPod) -> bool:
+    kinds = (obj["kind"] for obj in planned.bundle.objects())
+    return spec.disruption_budget is None and "PodDisruptionBudget" in kinds
+
+
+def _held_up(drills: Drills, pods: set[Pod]) -> set[Pod]:
+    """Those of `pods` at which some drain would hang."""
+    drains = drills.drains(only_guarded=True) if pods else ()
+    return pods & {each.pod for drill in drains for each in drill.prospect.stuck}

@@ -25,6 +25,8 @@ class WorkloadKind(NamedTuple):
     """Takes the workload's name and settings. Raises Refused."""
     read: Callable[[StackFile, str, Any], Any] = lambda source, name, spec: None
     """Reads its files, for `Resolved.inputs`. Raises Refused."""
+    render: Callable[[PlanContext, str, Any], Any] | None = None
+    """In the place of `read`, where what is read depends on the pools."""
 
 
 class Equipment(NamedTuple):

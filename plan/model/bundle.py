@@ -16,6 +16,8 @@ NODE_MARKS = "pulumi-python:dynamic/hardpoint:NodeMarks"
 NODE_PATCH = "kubernetes:core/v1:NodePatch"
 NAMESPACE = "kubernetes:core/v1:Namespace"
 RELEASE = "kubernetes:helm.sh/v3:Release"
+RELEASE_NAME = "hardpoint.dev/release"
+"""An annotation on the models of a user's chart's objects."""
 REMOTE_MANIFEST = "hardpoint:index:RemoteManifest"
 
 
@@ -153,6 +155,18 @@ def submitted(obj: Json, **options: Any) -> Resource:
     group, kind = group_kind(obj)
     token = f"kubernetes:{group or 'core'}/{obj['apiVersion'].rpartition('/')[2]}:{kind}"
     return Resource(token, identity(obj), obj, **{"stage": _stage(obj), **options})
+
+
+def helm_release(name: str, namespace: str, origin: Json, values: Json, seconds: int) -> Resource:
+    # Without this the provider drops empty lists, which the proof has read. With it, it warns.
+    nulls = {"allowNullValues": True} if _has_empty_list(values) else {}
+    inputs = {"name": name, "namespace": namespace, **origin, "timeout": seconds, **nulls, "values": values}
+    return Resource(RELEASE, f"release/{namespace}/{name}", inputs)
+
+
+def _has_empty_list(tree: Any) -> bool:
+    branches = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ()
+    return tree == [] or any(map(_has_empty_list, branches))
 
 
 def _stage(obj: Json) -> Stage:

@@ -20,7 +20,9 @@ class Secret(NamedTuple):
 
 
 def concealed(tree: Any, conceal: Callable[[Any], Any]) -> Any:
-    """`tree`, with what each Kubernetes Secret in it holds passed through `conceal`."""
+    """`tree`, with each secret value, and what each Kubernetes Secret holds, passed through `conceal`."""
+    if isinstance(tree, Secret):
+        return conceal(tree)
     if isinstance(tree, list):
         return [concealed(item, conceal) for item in tree]
     if not isinstance(tree, dict):

@@ -15,6 +15,7 @@ _BINDING = {
     "missing-key",
     "unknown-pool",
     "unreadable-file",
+    "unusable-chart",
 }
 
 

@@ -1,14 +1,29 @@
 """The workload kinds that need no operator: `deployment`, `job` and `cronJob`."""
 
-from collections.abc import Iterable, Sequence
+import copy
+from collections.abc import Iterable, Iterator, Sequence
 
-from ...kube.objects import annotated, controller, filled, manifest
+from ...kube.objects import (
+    APP_NAME,
+    Json,
+    annotated,
+    containers_of,
+    controller,
+    filled,
+    manifest,
+    merged,
+    pod_specs_in,
+)
 from ...kube.quantity import is_device
-from ...spec.findings import Finding, Refused, error
-from ...spec.workload import BaseWorkload, CronJob, Deployment, Job
+from ...placement.requests import requests_of
+from ...spec.findings import Finding, Refused, error, warning
+from ...spec.manifests import Written
+from ...spec.workload import BaseWorkload, CronJob, Deployment, Job, PodWorkload
 from ..model.bundle import Bundle, Owner, OwnerKind, Resource, submitted
 from ..model.context import PlanContext
+from .objects import usable
 from .pod_specs import placement, pod_spec, pool_named
+from .serving import SKIP_AWAIT, companions, mounted, patched, peers_service, served, spread
 
 _LONGEST_CRON_JOB = 52
 # Without this, a failed Job would stay failed until its template changed.
@@ -47,40 +62,80 @@ def pod_workload(context: PlanContext, name: str, spec: Deployment | Job | CronJ
         spec, pool_named(context, spec.pool, path), path, *(part.selector for part in equipment)
     )
     pod = pod_spec(context, spec, placed, *(part.owner for part in equipment[:1]))
+    volumes, others = mounted(name, spec)
+    pod = _furnished(context, name, spec, patched(pod, volumes))
 
     if isinstance(spec, Deployment):
-        # A surge pod would wait for ever for a device that the old pod still holds.
-        scarce = any(is_device(resource) and resource not in devices for resource in spec.resources)
-        strategy = STOP_FIRST if scarce else None
-        obj = controller(
-            "Deployment", name, namespace, pod, **filled(replicas=spec.replicas, strategy=strategy)
-        )
-    else:
-        obj = controller(
-            "Job", name, namespace, pod, parallelism=spec.replicas, completions=spec.replicas, backoffLimit=2
-        )
-    if isinstance(spec, Job):
-        obj = annotated(obj, RETRY_IF_FAILED if spec.wait else {"pulumi.com/skipAwait": "true"})
-    if isinstance(spec, CronJob):
-        if len(name) > _LONGEST_CRON_JOB:
-            raise Refused(
-                error(
-                    "invalid-value",
-                    path,
-                    f"a CronJob's name has at most {_LONGEST_CRON_JOB} characters",
-                    "shorten it",
-                )
+        # A surge pod would wait for ever for a device or a disk that the old pod still holds.
+        has_device = any(is_device(resource) and resource not in devices for resource in spec.resources)
+        has_disk = any(claim["spec"]["accessModes"] == ["ReadWriteOnce"] for claim in others)
+        strategy = STOP_FIRST if has_device or has_disk else None
+        counts = filled(replicas=None if spec.autoscale else spec.replicas, strategy=strategy)
+        obj = controller("Deployment", name, namespace, pod, **counts)
+        others += companions(spec, obj)
+    elif isinstance(spec, Job):
+        obj = annotated(_job(name, spec, pod), RETRY_IF_FAILED if spec.wait else SKIP_AWAIT)
+        if spec.indexed:
+            obj = merged(
+                obj, {"spec": {"completionMode": "Indexed", "template": {"spec": {"subdomain": name}}}}
             )
-        schedule = {
-            "schedule": spec.schedule,
-            "concurrencyPolicy": "Forbid",
-            "jobTemplate": {"spec": obj["spec"]},
-        }
-        obj = manifest("batch/v1", "CronJob", name, namespace, spec=schedule)
+            others.append(peers_service(obj))
+    else:
+        obj = _cron_job(name, spec, pod)
 
+    if spec.pod_spec:
+        usable(context, [Written(obj)], None, f"{path}.podSpec")
     own = submitted(obj, timeout_minutes=spec.timeout_minutes if isinstance(spec, Job) else None)
     resources, findings = enrolled(context, name, spec, [own])
-    return workload_bundle(name, resources, [(context.image(spec.image), spec.platforms)], findings)
+    images = (
+        (container["image"], spec.platforms) for container in containers_of(pod) if "image" in container
+    )
+    return workload_bundle(
+        name, [*resources, *map(submitted, others)], images, [*findings, *_faults(name, spec, pod, others)]
+    )
+
+
+def _job(name: str, spec: Job | CronJob, pod: Json) -> Json:
+    counts: Json = {"parallelism": spec.replicas, "completions": spec.replicas, "backoffLimit": 2}
+    return controller("Job", name, spec.namespace or "default", pod, **counts)
+
+
+def _cron_job(name: str, spec: CronJob, pod: Json) -> Json:
+    if len(name) > _LONGEST_CRON_JOB:
+        message = f"a CronJob's name has at most {_LONGEST_CRON_JOB} characters"
+        raise Refused(error("invalid-value", f"workloads.{name}", message, "shorten it"))
+    template = {"spec": _job(name, spec, pod)["spec"]}
+    schedule = {"schedule": spec.schedule, "concurrencyPolicy": "Forbid", "jobTemplate": template}
+    return manifest("batch/v1", "CronJob", name, spec.namespace or "default", spec=schedule)
+
+
+def _furnished(context: PlanContext, name: str, spec: PodWorkload, pod: Json) -> Json:
+    if isinstance(spec, Deployment):
+        pod["containers"][0] |= served(spec)
+    if any(not mount.memory for mount in spec.volumes.values()):
+        # A new disk belongs to root.
+        owner = {"fsGroup": pod["securityContext"]["runAsGroup"], "fsGroupChangePolicy": "OnRootMismatch"}
+        pod["securityContext"] |= owner
+    if "serviceAccountName" in spec.pod_spec:
+        del pod["automountServiceAccountToken"]
+    whole: Json = patched(pod | spread(spec, {APP_NAME: name}), copy.deepcopy(spec.pod_spec))
+    for added in pod_specs_in(whole) if spec.pod_spec else ():
+        for container in containers_of(added):
+            container |= filled(image=container.get("image") and context.image(container["image"]))
+    return whole
+
+
+def _faults(name: str, spec: PodWorkload, pod: Json, others: Sequence[Json]) -> Iterator[Finding]:
+    path = f"workloads.{name}"
+    if not name[0].isalpha() and any(obj["kind"] == "Service" for obj in others):
+        yield error("invalid-value", path, "a Service's name must start with a letter", "rename the workload")
+    if (
+        isinstance(spec, Deployment)
+        and spec.autoscale
+        and not all("cpu" in requests_of(c) for c in pod["containers"])
+    ):
+        message = f"{name} scales by its use of the cpu that it requests, and a container requests none"
+        yield warning("unused-setting", f"{path}.autoscale", message, "add resources.cpu")
 
 
 def enrolled(

@@ -4,16 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from ...kube.objects import Json, containers_of, dig, filled, group_kind, name_of, pod_specs_in, pod_template
+from ...kube.objects import Json, containers_of, dig, filled, group_kind, pod_specs_in
 from ...spec.findings import Finding, error, listed, warning
 from ...spec.manifests import Written, guarded, objects_in, read_manifests
 from ...spec.reader import StackFile
 from ...spec.workload import Manifests
 from ..model.bundle import Bundle, Resource, Stage, submitted
 from ..model.context import PlanContext
-from ..model.kinds import CustomKind
 from .built_in import enrolled, workload_bundle
-from .objects import is_test_hook, usable
+from .objects import is_test_hook, strays, usable
 from .pod_specs import placement, pool_named
 
 _API_VERSIONS = [
@@ -90,26 +89,13 @@ def _adjust_pods(context: PlanContext, placed: Json, entry: Written, path: str) 
         for container in containers_of(pod):
             if container.get("image"):
                 container["image"] = context.image(container["image"])
-    strays = _strays(kind, entry.obj, placed) if placed and kind.is_described else []
-    if strays or (placed and pods is None):
+    astray = strays(kind, entry.obj, placed) if placed and kind.is_described else []
+    if astray or (placed and pods is None):
         message = f"{entry.title} holds no pod spec for the workload's pool, selector or tolerations to go in"
-        message += f", for {listed(strays)}" if strays else ""
+        message += f", for {listed(astray)}" if astray else ""
         yield entry.at(warning("unused-setting", path, message, "place it through its own fields"))
     if context.mirror and kind.is_described:
         _mirror(entry.obj, {image: context.image(image) for image in kind.images(entry.obj)})
-
-
-def _strays(kind: CustomKind, obj: Json, placed: Json) -> list[str]:
-    """The pods that its operator would make without the placement."""
-
-    def follows(spec: Json) -> bool:
-        is_selected = placed.get("nodeSelector", {}).items() <= spec.get("nodeSelector", {}).items()
-        return is_selected and all(
-            each in spec.get("tolerations", ()) for each in placed.get("tolerations", ())
-        )
-
-    made = kind.make(obj, {}) if kind.make else []
-    return [name_of(each) for each in made if not follows(pod_template(each)["spec"])]
 
 
 def _mirror(tree: Any, mirrored: Mapping[str, str]) -> None:

@@ -7,6 +7,9 @@ from ...kube.objects import (
     CLUSTER_SCOPED,
     Json,
     dig,
+    makes_pods,
+    name_of,
+    pod_template,
     without_nulls,
 )
 from ...kube.openapi import open_api
@@ -16,7 +19,7 @@ from ...spec.findings import Finding, Refused
 from ...spec.manifests import Written, guarded
 from ..model.bundle import identity
 from ..model.context import PlanContext
-from ..model.kinds import require_shape
+from ..model.kinds import CustomKind, require_shape
 
 _HOOK = "helm.sh/hook"
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
@@ -53,6 +56,19 @@ def is_test_hook(obj: Json) -> bool:
     """`helm template` prints these, but only `helm test` creates them."""
     hooks = str(dig(obj, "metadata", "annotations", _HOOK, default="")).split(",")
     return {hook.strip() for hook in hooks} <= _TEST_HOOKS
+
+
+def strays(kind: CustomKind, obj: Json, placed: Json) -> list[str]:
+    """The pods that `obj` would make without `placed`, a selector and tolerations."""
+
+    def follows(spec: Json) -> bool:
+        is_selected = placed.get("nodeSelector", {}).items() <= spec.get("nodeSelector", {}).items()
+        return is_selected and all(
+            each in spec.get("tolerations", ()) for each in placed.get("tolerations", ())
+        )
+
+    made = filter(makes_pods, kind.make(obj, {}) if kind.make else [obj])
+    return [name_of(each) for each in made if not follows(pod_template(each)["spec"])]
 
 
 def _faults(context: PlanContext, obj: Json) -> Iterator[str]:

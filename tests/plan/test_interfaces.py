@@ -1,12 +1,13 @@
 """The planner serves any add-on and any cloud, and reads nothing itself."""
 
 import builtins
+import shutil
 import socket
 from dataclasses import replace
 from pathlib import Path
 
 from hardpoint import spec
-from hardpoint.plan import make_plan
+from hardpoint.plan import context_for, make_plan
 from hardpoint.plan.addons import ADDONS
 from hardpoint.plan.changes.record import record_of
 from hardpoint.plan.clouds import CLOUDS
@@ -51,6 +52,7 @@ def test_a_small_add_on_and_a_small_cloud_give_a_proved_plan():
 def test_planning_needs_no_file_or_network(tmp_path, monkeypatch):
     (tmp_path / "own.yaml").write_text("{apiVersion: v1, kind: ConfigMap, metadata: {name: a}}")
     (tmp_path / "test.js").write_text("export default () => {}")
+    shutil.copytree(ROOT / "charts", tmp_path / "charts")
     source = spec.read_stack(ROOT / "Pulumi.dev.yaml")
     more = {"own": spec.Manifests(path="own.yaml"), "run": spec.K6TestRun(script="test.js", pool="load")}
     source = replace(
@@ -58,7 +60,7 @@ def test_planning_needs_no_file_or_network(tmp_path, monkeypatch):
         folder=tmp_path,
         stack=source.stack.model_copy(update={"workloads": source.stack.workloads | more}),
     )
-    expected, resolved = make_plan(source).render(), resolve(source, ADDONS, CLOUDS)
+    expected, resolved = make_plan(source).render(), context_for(source).resolved
     for owner, name in ((builtins, "open"), (Path, "open"), (Path, "stat"), (socket, "socket")):
         monkeypatch.setattr(owner, name, None)
     planned = plan_of(context_of(resolved, ADDONS, CLOUDS))

@@ -4,9 +4,10 @@ import time
 import pytest
 
 from hardpoint.plan import make_plan
+from hardpoint.plan.toolchain import cached
 from hardpoint.sandbox import SandboxError, provider_plugin
 from hardpoint.sandbox.rehearsal import runs_as_written, sandbox_config
-from hardpoint.sandbox.toolchain import cached, pulumi_programs
+from hardpoint.sandbox.toolchain import pulumi_programs
 from hardpoint.spec import read_stack
 from support import ROOT
 from support.stacks import passing

@@ -1,14 +1,14 @@
+import json
 import resource
 import subprocess
 from contextlib import suppress
 
 import pytest
-import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from hardpoint.plan import make_plan
-from hardpoint.spec import Refused, read_stack
+from hardpoint.spec import Refused, StackFile, read_stack
 from hardpoint.spec.documents import MAX_BYTES
 from hardpoint.spec.validation import validate
 from support import HARDPOINT, ROOT, places
@@ -77,7 +77,7 @@ def test_files_as_people_type_them_render_alike(read, typed):
         ("memory", "memroy", "invalid-value", 7, "did you mean memory"),
         ("cpu: 500m", "gpu: 1", "invalid-value", 7, "nvidia.com/gpu"),
         ("cpu: 500m", "requests: {cpu: 1}", "invalid-value", 7, "flat map"),
-        ("image: nginx", "image: nginx, ports: [80]", "unknown-key", 7, "manifests"),
+        ("image: nginx", "image: nginx, lifecycle: {}", "unknown-key", 7, "podSpec"),
         ("config:\n", "config:\n  hardpoint:pools.a.count: 3\n", "unknown-key", 2, "--path"),
         ("    b:", "    a:", "duplicate-key", 5, "line 4"),
         ("taints", "taint", "unknown-key", 5, "did you mean taints"),
@@ -192,13 +192,13 @@ ODD = [
 @settings(max_examples=400)
 @given(st.sampled_from(["dev", "prod"]), st.integers(0, 10**6), st.sampled_from(ODD))
 def test_no_odd_value_in_a_shipped_stack_gives_a_traceback(name, where, value):
-    document = yaml.load((ROOT / f"Pulumi.{name}.yaml").read_bytes(), yaml.CSafeLoader)
-    keys = {key.partition(":")[2]: entry for key, entry in document["config"].items()}
+    source = read_stack(ROOT / f"Pulumi.{name}.yaml")
+    keys = json.loads(json.dumps({key: entry.value for key, entry in source.entries.items()}))
     spots = list(places(keys))
     tree, key = spots[where % len(spots)]
     tree[key] = value
     with suppress(Refused):
-        assert all(finding.fix for finding in make_plan(validate(keys)).findings)
+        assert all(finding.fix for finding in make_plan(StackFile(validate(keys), folder=ROOT)).findings)
 
 
 def test_architectures_as_uname_and_docker_spell_them():

@@ -96,6 +96,7 @@ def new_project(folder):
     folder.mkdir()
     for name in ("Pulumi.yaml", "__main__.py"):
         shutil.copy(ROOT / name, folder)
+    shutil.copytree(ROOT / "charts", folder / "charts")
     return folder
 
 

@@ -1,5 +1,7 @@
 """Small stacks, written as they would be in a stack file."""
 
+from pathlib import Path
+
 import yaml
 
 from hardpoint.plan import make_plan
@@ -11,6 +13,7 @@ AKS = {"kind": "aks", "location": "westus3", "kubernetesVersion": "1.35"}
 SYSTEM = {"role": "system", "vmSize": "Standard_D8s_v5", "count": 3}
 APP = {"kind": "deployment", "image": "example.com/app:1", "platforms": ["amd64", "arm64"]}
 VM = {"kind": "vm", "image": "quay.io/containerdisks/ubuntu:24.04", "cpus": 2, "memory": "4Gi"}
+CHART = {"kind": "helm", "chart": str(Path(__file__).with_name("chart"))}
 MANAGER = {"repository": "example.com/nvidia", "version": "580.95.02"}
 T4, A10, A100, L4, GB200 = "10DE:1EB8", "10DE:2236", "10DE:20B5", "10DE:27B8", "10DE:2941"
 

@@ -146,4 +146,9 @@ def every_feature():
 
 def custom_resources():
     objects = (entry["inputs"] for plan in every_feature() for entry in plan.render())
-    return [obj for obj in objects if "." in obj.get("apiVersion", "")]
+    # The importer's schema is not among upstream's files.
+    return [
+        obj
+        for obj in objects
+        if "." in obj.get("apiVersion", "") and obj["kind"] not in ("CDI", "StorageClass")
+    ]

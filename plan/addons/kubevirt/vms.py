@@ -13,8 +13,9 @@ from ...model.pods import EligiblePools
 from ...model.pool import ResolvedPool
 from ...workloads.built_in import workload_bundle
 from ...workloads.pod_specs import placement, pool_named
-from ..labels import KVM
+from ..labels import IMPORTED, KVM
 from . import host_devices, pins
+from .cloud_init import cloud_init_secrets, cloud_init_volume
 from .host_devices import GATE, settings_of, vm_device
 from .launchers import VM_KINDS, devices_of, instance_of, member_of
 
@@ -24,30 +25,53 @@ _PATH = "addons.kubevirt"
 def _virtual_machine(
     context: PlanContext, name: str, namespace: str, spec: Vm, placed: Json, arch: str, device: str | None
 ) -> Json:
+    boot = cloud_init_volume(name, spec)
+    volumes = [_root(context, name, spec), *([boot] if boot else [])]
     devices = filled(
-        disks=[{"name": "root", "disk": {"bus": "virtio"}}],
+        disks=[{"name": volume["name"], "disk": {"bus": "virtio"}} for volume in volumes],
         interfaces=[{"name": "default", "masquerade": {}}],
         gpus=[{"name": f"gpu{index}", "deviceName": device} for index in range(spec.gpus)],
     )
-    disk = filled(image=context.image(spec.image), imagePullSecret=next(iter(context.pull_secrets), None))
     instance = filled(
         **placed,
         architecture=arch,
-        # A VM that holds a device cannot migrate, whatever the cluster's default says.
-        evictionStrategy="None" if spec.gpus else None,
+        # A VM that holds a device or a single-node disk cannot migrate, whatever the cluster's default says.
+        evictionStrategy="None" if spec.gpus or spec.disk else None,
         domain={"cpu": {"cores": spec.cpus}, "memory": {"guest": spec.memory}, "devices": devices},
         networks=[{"name": "default", "pod": {}}],
-        volumes=[{"name": "root", "containerDisk": disk}],
+        volumes=volumes,
     )
-    body = {"runStrategy": "Always", "template": {"spec": instance}}
-    return manifest(
-        "kubevirt.io/v1",
-        "VirtualMachine",
-        name,
-        namespace,
-        annotations={"pulumi.com/waitFor": "condition=Ready"},
-        spec=body,
+    disks = [_data_volume(context, name, spec)] if spec.disk else None
+    body = filled(runStrategy="Always", dataVolumeTemplates=disks, template={"spec": instance})
+    notes = {"pulumi.com/waitFor": "condition=Ready"} | (
+        {IMPORTED: context.image(spec.image)} if spec.disk else {}
     )
+    return manifest("kubevirt.io/v1", "VirtualMachine", name, namespace, annotations=notes, spec=body)
+
+
+def _root(context: PlanContext, name: str, spec: Vm) -> Json:
+    if spec.disk:
+        return {"name": "root", "dataVolume": {"name": f"{name}-root"}}
+    disk = filled(image=context.image(spec.image), imagePullSecret=next(iter(context.pull_secrets), None))
+    return {"name": "root", "containerDisk": disk}
+
+
+def _data_volume(context: PlanContext, name: str, spec: Vm) -> Json:
+    # The node pulls it as it would any image, with its own credentials and for its own architecture.
+    registry = filled(
+        url=f"docker://{context.image(spec.image)}",
+        pullMethod="node",
+        secretRef=next(iter(context.pull_secrets), None),
+    )
+    storage = filled(
+        accessModes=["ReadWriteOnce"],
+        storageClassName=spec.storage_class,
+        resources={"requests": {"storage": spec.disk}},
+    )
+    return {
+        "metadata": {"name": f"{name}-root"},
+        "spec": {"source": {"registry": registry}, "storage": storage},
+    }
 
 
 def _likely_hosts(pools: Sequence[ResolvedPool], placed: Json) -> list[ResolvedPool]:
@@ -113,9 +137,11 @@ def vm_workload(context: PlanContext, name: str, spec: Vm) -> Bundle:
     vm = _virtual_machine(
         context, name, spec.namespace or "default", spec, placed, arch, next(iter(devices), None)
     )
-    return workload_bundle(
-        name, [submitted(vm, timeout_minutes=15)], [(context.image(spec.image), spec.platforms)]
-    )
+    resources = [
+        *map(submitted, cloud_init_secrets(name, spec)),
+        submitted(vm, timeout_minutes=30 if spec.disk else 15),
+    ]
+    return workload_bundle(name, resources, [(context.image(spec.image), spec.platforms)])
 
 
 def inspect_vm(vm: Json, path: str) -> Iterator[Finding]:

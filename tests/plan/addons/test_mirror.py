@@ -11,7 +11,8 @@ from support import ROOT
 from support.stacks import config, manifests, own_pod, passing
 
 MIRROR = "mirror.example.com/cache"
-UNMIRRORABLE = {"ghcr.io/grafana/k6-operator:latest-starter"}
+UNMIRRORABLE = {"ghcr.io/grafana/k6-operator:latest-starter", "docker.io/library/python:3.13-alpine"}
+"""One that an operator names, and one of a chart."""
 
 
 def mirrored_plan(name):

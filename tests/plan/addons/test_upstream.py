@@ -33,7 +33,7 @@ def releases():
         entry["inputs"]
         for plan in upstream.every_feature()
         for entry in plan.render()
-        if entry["type"].endswith(":Release")
+        if entry["type"].endswith(":Release") and entry["inputs"]["name"] not in plan.context.stack.workloads
     ]
 
 

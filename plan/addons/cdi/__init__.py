@@ -1,0 +1,5 @@
+"""The Containerized Data Importer."""
+
+from .addon import ADDON
+
+__all__ = ["ADDON"]

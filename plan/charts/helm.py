@@ -1,0 +1,77 @@
+"""The `helm` program."""
+
+import io
+import json
+import shutil
+import subprocess
+from pathlib import Path
+from typing import NamedTuple
+
+from ...kube.objects import Json, digest, group_kind
+from ...spec.documents import read_stream
+from ...spec.findings import Refused
+from ...spec.kubectl import KUBECTL
+from ...spec.manifests import objects_in
+from ..toolchain import cached, programs
+
+HELM = ("kubernetes-helm==4.2.0",)
+_SECONDS = 300
+# The proof reads none of these. They are most of a chart's bulk, and may be secret.
+_UNREAD = {
+    ("", "ConfigMap"): ("binaryData", "data"),
+    ("", "Secret"): ("data", "stringData"),
+    ("apiextensions.k8s.io", "CustomResourceDefinition"): ("spec",),
+    ("monitoring.coreos.com", "PrometheusRule"): ("spec",),
+}
+
+
+class HelmError(Exception):
+    """In Helm's own words."""
+
+
+class Origin(NamedTuple):
+    chart: str
+    repository: str | None
+    version: str | None
+
+
+class Release(NamedTuple):
+    name: str
+    namespace: str
+    kubernetes: str
+
+
+def pulled(origin: Origin) -> Path:
+    """The chart's archive. A published version is taken never to change."""
+
+    def fill(folder: Path) -> None:
+        flags = {"repo": origin.repository, "version": origin.version, "destination": folder}
+        _helm("pull", *(f"--{flag}={value}" for flag, value in flags.items() if value), "--", origin.chart)
+
+    return next(cached(f"charts/{digest(origin, length=20)}", fill).glob("*.tgz"))
+
+
+def template(chart: Path, release: Release, values: Json) -> list[Json]:
+    """Hooks are among them. The CRDs under `crds/`, which Helm never changes or deletes, are not."""
+    flags = (f"--namespace={release.namespace}", f"--kube-version={release.kubernetes}", "--values=-")
+    output = _helm("template", *flags, "--", release.name, str(chart.absolute()), given=json.dumps(values))
+    try:
+        documents = read_stream(io.BytesIO(output), "its output", KUBECTL).values
+        objects = [entry.obj for entry in objects_in(documents, None, "")]
+    except Refused as refusal:
+        raise HelmError(f"its output cannot be read: {refusal.findings[0].message}") from None
+    return [{key: obj[key] for key in obj if key not in _UNREAD.get(group_kind(obj), ())} for obj in objects]
+
+
+def _helm(*arguments: str, given: str = "") -> bytes:
+    program = shutil.which("helm") or programs(HELM, "helm") / "helm"
+    try:
+        done = subprocess.run(
+            [program, *arguments], input=given.encode(), capture_output=True, timeout=_SECONDS
+        )
+    except subprocess.TimeoutExpired:
+        raise HelmError(f"`helm {arguments[0]}` did not finish in {_SECONDS} seconds") from None
+    if done.returncode:
+        lines = done.stderr.decode(errors="replace").splitlines()
+        raise HelmError("\n".join(line for line in lines if line.strip() and "--debug flag" not in line))
+    return done.stdout

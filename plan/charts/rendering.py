@@ -1,0 +1,134 @@
+"""From a `helm` workload to its values and objects."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from ...kube.names import did_you_mean
+from ...kube.objects import Json, digest, filled, merged, nested, without_nulls
+from ...spec.documents import read_file
+from ...spec.findings import Refused, error
+from ...spec.helm import Helm
+from ...spec.kubectl import KUBECTL
+from ...spec.reader import NAMESPACE, StackFile
+from ...spec.stack import SECRETS
+from ..model.secrets import Secret
+from ..toolchain import ToolchainError, cached
+from .files import contents_of, default_values
+from .helm import HelmError, Origin, Release, pulled, template
+from .placing import placing_values
+
+_FORMAT = 2
+"""Raise this when a render that is cached would no longer be right."""
+_STAND_IN = "a-secret-that-is-known-only-to-pulumi"
+
+
+class Rendered(NamedTuple):
+    origin: Json
+    """As the Release takes it."""
+    values: Json
+    objects: Sequence[Json]
+    unremoved: Sequence[str]
+    """Defaults that a null was meant to remove. The provider lets no null through to Helm."""
+
+
+def rendered(source: StackFile, spec: Helm, release: Release, placed: Json, path: str) -> Rendered:
+    """Raises Refused, with findings under the stack key `path`."""
+    own = merged(
+        *(_values_in(source.file(file), f"{path}.valuesFiles") for file in spec.values_files), spec.values
+    )
+    secrets = _secrets(source, spec, f"{path}.secretValues")
+    shown = merged(own, *(nested(keys, _STAND_IN) for keys in secrets))
+    try:
+        chart, origin, key = _located(source, spec, path)
+        folder = cached(
+            f"renders/{digest(_FORMAT, key, release, shown, placed, length=20)}",
+            partial(_render, chart, release, shown, placed),
+        )
+    except HelmError as cause:
+        message = f"the chart {spec.chart} cannot be rendered\n{cause}"
+        raise Refused(
+            error(
+                "unusable-chart", f"{path}.values" if spec.values else path, message, "mend what Helm names"
+            )
+        ) from None
+    except (ToolchainError, OSError) as cause:
+        fix = "put helm on PATH, and let HARDPOINT_CACHE name a folder that can be written"
+        raise Refused(
+            error("missing-dependency", f"{path}.chart", f"Helm cannot be run: {cause}", fix)
+        ) from None
+    placing, objects, unremoved = json.loads((folder / "render.json").read_bytes())
+    values = merged(without_nulls(own), placing, *(nested(*each) for each in secrets.items()))
+    return Rendered(origin, values, objects, unremoved)
+
+
+def _located(source: StackFile, spec: Helm, path: str) -> tuple[Path, Json, Any]:
+    """Its files, where the Release finds it, and what tells it from any other chart."""
+    if spec.is_local:
+        chart = source.file(spec.chart)
+        if not chart.exists():
+            fix = "give a path relative to the stack file, or add repository"
+            raise Refused(error("unreadable-file", f"{path}.chart", f"there is no chart at {chart}", fix))
+        # The state must not differ between colleagues' folders, and must differ when a template does.
+        where = os.path.relpath(chart) if source.folder.absolute() == Path.cwd() else str(chart.absolute())
+        contents = contents_of(chart)
+        return chart, {"chart": where, "description": f"A local chart, with the digest {contents}"}, contents
+
+    origin = Origin(spec.chart, spec.repository, spec.version)
+    if spec.repository and spec.repository.startswith("oci://"):
+        origin = Origin(f"{spec.repository.rstrip('/')}/{spec.chart}", None, spec.version)
+    try:
+        chart = pulled(origin)
+    except HelmError as cause:
+        fix = "check its name, repository and version, and the network"
+        message = f"the chart {spec.chart} cannot be fetched\n{cause}"
+        raise Refused(error("unusable-chart", f"{path}.chart", message, fix)) from None
+    repository = filled(repo=origin.repository)
+    return chart, filled(chart=origin.chart, version=origin.version, repositoryOpts=repository), origin
+
+
+def _render(chart: Path, release: Release, written: Json, placed: Json, folder: Path) -> None:
+    render, values = partial(template, chart, release), without_nulls(written)
+    objects, defaults, placing = render(values), default_values(chart), {}
+    if placed:
+        placing = placing_values(defaults, values, objects, placed, render)
+        objects = render(merged(values, placing))
+    (folder / "render.json").write_text(json.dumps([placing, objects, list(_nulled(written, defaults))]))
+
+
+def _nulled(values: Json, defaults: Json) -> Iterator[str]:
+    for key, value in values.items():
+        if value is None and defaults.get(key):
+            yield key
+        elif isinstance(value, dict) and isinstance(defaults.get(key), dict):
+            yield from (f"{key}.{inner}" for inner in _nulled(value, defaults[key]))
+
+
+def _values_in(file: Path, path: str) -> Json:
+    try:
+        documents = [each for each in read_file(file, KUBECTL).values if each is not None]
+    except Refused as refusal:
+        raise Refused(*(replace(finding, path=path) for finding in refusal.findings)) from None
+    if not all(isinstance(document, dict) for document in documents):
+        raise Refused(
+            error("invalid-yaml", path, f"{file} does not hold a map of values", "write keys and values")
+        )
+    return merged(*documents)
+
+
+def _secrets(source: StackFile, spec: Helm, path: str) -> dict[tuple[str, ...], Secret]:
+    """By the keys that lead to each. As with `--set`, a backslash keeps a dot within a key."""
+    found = {}
+    for written, name in spec.secret_values.items():
+        if (key := f"{SECRETS}.{name}") not in source.secrets:
+            fix = did_you_mean(
+                key, source.secrets, f"run `pulumi config set --secret --path {NAMESPACE}:{key}`", 1
+            )
+            raise Refused(error("missing-key", f"{path}.{written}", f"the stack has no {key}", fix))
+        found[tuple(part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", written))] = Secret(key)
+    return found

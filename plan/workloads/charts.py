@@ -1,0 +1,84 @@
+"""The `helm` workload: one release, and the objects that it will make."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from ...kube.objects import annotated, makes_pods
+from ...spec.findings import Finding, Refused, error, listed, warning
+from ...spec.helm import Helm
+from ...spec.manifests import Written, guarded
+from ..model.bundle import RELEASE_NAME, Bundle, helm_release
+from ..model.context import PlanContext
+from .built_in import workload_bundle
+from .objects import is_test_hook, strays, usable
+from .pod_specs import placement, pool_named
+
+if TYPE_CHECKING:
+    from ..charts.rendering import Rendered
+
+_LONGEST_RELEASE = 53
+
+
+def read_chart(context: PlanContext, name: str, spec: Helm) -> "Rendered":
+    # Most stacks have no chart, and so do not wait for what fetches and unpacks one.
+    from ..charts.helm import Release
+    from ..charts.rendering import rendered
+
+    path, release = f"workloads.{name}", spec.release or name
+    if len(release) > _LONGEST_RELEASE:
+        message = f"a release's name has at most {_LONGEST_RELEASE} characters"
+        raise Refused(error("invalid-value", path, message, "give it a shorter release"))
+    placed = placement(spec, pool_named(context, spec.pool, path), path)
+    return rendered(
+        context.source,
+        spec,
+        Release(release, spec.namespace or "default", context.cloud.version),
+        placed,
+        path,
+    )
+
+
+def chart_workload(context: PlanContext, name: str, spec: Helm) -> Bundle:
+    path, release, namespace = f"workloads.{name}", spec.release or name, spec.namespace or "default"
+    origin, values, made, unremoved = context.resolved.inputs[name]
+    entries = usable(context, (Written(obj) for obj in made if not is_test_hook(obj)), namespace, path)
+    placed = placement(spec, pool_named(context, spec.pool, path), path)
+    images: list[str] = []
+    astray: list[str] = []
+    for entry in entries:
+        with guarded(entry, path):
+            images += context.kind_of(entry.obj).images(entry.obj)
+            astray += (
+                strays(context.kind_of(entry.obj), entry.obj, placed)
+                if placed and entry.obj["kind"] != "DaemonSet"
+                else ()
+            )
+    bundle = workload_bundle(
+        name,
+        [helm_release(release, namespace, origin, values, spec.timeout_minutes * 60)],
+        ((image, spec.platforms) for image in images),
+        [*(_unplaced(path, entries, astray) if placed else ()), *_unremoved(path, unremoved)],
+    )
+    return replace(
+        bundle,
+        implied=[annotated(entry.obj, {RELEASE_NAME: f"{namespace}/{release}"}) for entry in entries],
+        left_out=[Written(obj).title for obj in made if is_test_hook(obj)],
+    )
+
+
+def _unplaced(path: str, entries: Sequence[Written], astray: Sequence[str]) -> Iterator[Finding]:
+    if astray:
+        message = f"no value of the chart takes the workload's placement to {listed(astray, 12)}"
+        yield warning(
+            "unused-setting", path, message, "place those through the chart's own values, such as affinity"
+        )
+    elif {entry.obj["kind"] for entry in entries if makes_pods(entry.obj)} == {"DaemonSet"}:
+        message = "the chart makes only DaemonSets, which keep running on every pool"
+        yield warning("unused-setting", path, message, "to narrow one, set its own nodeSelector under values")
+
+
+def _unremoved(path: str, keys: Sequence[str]) -> Iterator[Finding]:
+    if keys:
+        message = f"the chart's default stays for {listed(keys)}, since Pulumi passes Helm no null"
+        yield warning("unused-setting", f"{path}.values", message, "set it to the value that you want")

@@ -1,0 +1,63 @@
+"""The `helm` workload."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from .fields import SORTED, FilePath, Many, Name, Positive, Values, Version, Word, invalid, matching
+from .workload import BaseWorkload, Platforms
+
+_EXACT = r"v?\d+\.\d+\.\d+([-+][-+.\w]+)?"
+ValuePath = Annotated[
+    str,
+    matching(r"(\\\.|[^.\[\]])+(\.(\\\.|[^.\[\]])+)*", "a value's path", "write keys with dots between them"),
+]
+SecretName = Annotated[Word, matching(r"[A-Za-z][-\w]*", "a secret's name", "use letters, digits, - and _")]
+
+
+class Helm(BaseWorkload):
+    """A Helm release. The proof reads what `helm template` gives for it."""
+
+    kind: Literal["helm"] = "helm"
+    chart: Annotated[FilePath, matching(r"[^-].*", "a chart", "give its name, reference or path")] = Field(
+        description="A name in `repository`, an `oci://` reference, or a path relative to the stack file."
+    )
+    repository: (
+        Annotated[
+            Word, matching(r"(https?|oci)://[^@]+", "a repository", "write its URL, with no password in it")
+        ]
+        | None
+    ) = Field(default=None, description="Its URL.")
+    version: Annotated[Version, matching(_EXACT, "one exact version", "write it like 4.13.0")] | None = Field(
+        default=None, description="The chart's. Only a path or an archive's URL needs none."
+    )
+    release: Name | None = Field(
+        default=None, description="Defaults to the workload's name. Another name is another release."
+    )
+    values_files: Many[FilePath] = Field(
+        default=[], description="Relative to the stack file. Later ones win."
+    )
+    values: Values = Field(default={}, description="Merged over `valuesFiles`.")
+    secret_values: Annotated[dict[ValuePath, SecretName], SORTED] = Field(
+        default={},
+        description="By a value's path, such as `grafana.adminPassword`: its name under `secrets`.",
+    )
+    platforms: Platforms = Field(
+        default=[], description="The architectures that all its images are built for."
+    )
+    timeout_minutes: Positive = Field(default=10, description="How long `up` waits.")
+
+    @property
+    def is_local(self) -> bool:
+        return not self.repository and "://" not in self.chart
+
+    @model_validator(mode="after")
+    def _is_pinned(self) -> Self:
+        if self.repository and "://" in self.chart:
+            raise invalid("chart is a whole reference already", "remove repository", at="repository")
+        is_fixed = self.is_local or (self.chart.startswith("http") and not self.repository)
+        if not is_fixed and not self.version:
+            raise invalid(
+                "without a version, what is proved may not be what is installed", "add version", at="chart"
+            )
+        return self
