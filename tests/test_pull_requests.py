@@ -36,6 +36,7 @@ def test_only_changed_stacks_are_planned_against_their_base(tmp_path):
 
     for name in ("same", "changed", "gone"):
         write_stack(tmp_path / f"Pulumi.{name}.yaml", config({"cpu": pool(), "vms": pool(vms=True)}))
+    write_stack(tmp_path / "Pulumi.heir.yaml", {"extends": "Pulumi.changed.yaml"})
     for step in (["init", "-q"], ["add", "."], ["commit", "-qm", "base"], ["rm", "-q", "Pulumi.gone.yaml"]):
         git(*step)
     for name in ("changed", "new"):
@@ -48,8 +49,9 @@ def test_only_changed_stacks_are_planned_against_their_base(tmp_path):
         subprocess.run([SCRIPTS / "plan-changed.sh", "HEAD", "report"], cwd=tmp_path, env=env).returncode == 1
     )
     reports = {file.name.partition(".")[0]: file.read_text() for file in (tmp_path / "report").iterdir()}
-    assert reports.keys() == {"changed", "new", "gone"} and "remove-vm-pool" in reports["changed"]
-    assert (tmp_path / "output").read_text() == 'stacks=["changed","new"]\n'
+    assert reports.keys() == {"changed", "heir", "new", "gone"}
+    assert "remove-vm-pool" in reports["changed"] and "remove-vm-pool" in reports["heir"]
+    assert (tmp_path / "output").read_text() == 'stacks=["changed","heir","new"]\n'
 
 
 def test_one_comment_is_updated_in_place_within_the_limit(tmp_path):

@@ -8,8 +8,10 @@ deployed=$(mktemp -d)
 mkdir -p "$report"
 git archive "$base" | tar -x -C "$deployed"
 
-# Defaults, manifests and scripts are shared, so a change to anything but docs may change any stack.
+# Bases, charts, manifests and scripts are shared, so a change to anything but docs may change any stack.
 shared=$(git diff --name-only "$base" -- . ':!Pulumi.*.yaml' ':!*.md')
+# A base may be another stack's file.
+stacks=$(git diff --name-only "$base" -- 'Pulumi.*.yaml')
 status=0 previews=()
 for file in Pulumi.*.yaml; do
   stack=${file#Pulumi.} && stack=${stack%.yaml}
@@ -17,7 +19,8 @@ for file in Pulumi.*.yaml; do
     echo "error: $file is not a stack's name" >&2
     exit 1
   fi
-  if [[ -z $shared ]] && cmp -s "$file" "$deployed/$file"; then continue; fi
+  inherited=$(if grep -q extends "$file" Pulumi.yaml 2> /dev/null; then echo "$stacks"; fi)
+  if [[ -z $shared$inherited ]] && cmp -s "$file" "$deployed/$file"; then continue; fi
   against=()
   if [[ -f $deployed/$file ]]; then against=(--base "$deployed/$file"); fi
   hardpoint plan --file "$file" "${against[@]}" --markdown > "$report/$stack.md" || status=1
