@@ -85,6 +85,18 @@ def crowded(scratch):
         yield shape, write_stack(scratch / f"{shape}.yaml", keys)
 
 
+def with_charts(scratch):
+    """A stack file with four charts, each of which gives what a real one does."""
+    workloads = {}
+    for name in ("ingress-nginx", "cert-manager", "keda", "kube-prometheus-stack"):
+        (scratch / name / "templates").mkdir(parents=True)
+        shutil.copy(shared("apps", f"{name}.yaml"), scratch / name / "render.txt")
+        (scratch / name / "Chart.yaml").write_text(f"{{apiVersion: v2, name: {name}, version: 1.0.0}}")
+        (scratch / name / "templates/all.yaml").write_text('{{ .Files.Get "render.txt" }}')
+        workloads[name] = {"kind": "helm", "chart": name, "namespace": name}
+    return write_stack(scratch / "charts.yaml", config(workloads=workloads))
+
+
 def measure(project, *command):
     """Seconds, and peak memory in MB."""
     with tempfile.TemporaryFile("w+") as output:
@@ -140,11 +152,13 @@ def main(scratch):
             "plan dev": (dev, HARDPOINT, "plan"),
             "plan small": (dev, HARDPOINT, "plan", "-f", write_stack(scratch / "small.yaml", fleet(10))),
             "plan large": (dev, HARDPOINT, "plan", "-f", large),
+            "plan charts": (dev, HARDPOINT, "plan", "-f", with_charts(scratch)),
             "drill large": (dev, HARDPOINT, "drill", "-f", large),
             **{shape: (dev, HARDPOINT, "plan", "-f", file) for shape, file in shapes.items()},
             "preview dev": (dev, *preview, "--expect-no-changes"),
             "preview flat": (flat, *preview, "--expect-no-changes"),
         }
+        measure(*commands["plan charts"])
         rounds = [{name: measure(*command) for name, command in commands.items()} for _ in range(ROUNDS)]
     seconds = {name: statistics.median(each[name][0] for each in rounds) for name in commands}
     seconds["rehearse dev"] = measure(Project(ROOT, dict(os.environ), None), HARDPOINT, "rehearse")[0]
@@ -156,6 +170,7 @@ def main(scratch):
             ("plan dev", "empty preview", 0.35),
             ("plan large", "empty preview", 2),
             ("plan large", "plan small", 12),
+            ("plan charts", "empty preview", 0.6),
             ("drill large", "plan large", 5),
             *((shape, "empty preview", 3) for shape in shapes),
             ("preview dev", "preview flat", 1.15),

@@ -1,0 +1,5 @@
+"""The whole platform is in Pulumi.prod.yaml."""
+
+from hardpoint.stacks import run
+
+run()
