@@ -119,6 +119,11 @@ def labels_of(obj: Json) -> dict[str, str]:
     return dict(dig(obj, "metadata", "labels", default={}))
 
 
+def hook_of(obj: Json) -> str:
+    """When Helm makes it, if that is not with the rest of its release."""
+    return str(dig(obj, "metadata", "annotations", "helm.sh/hook", default=""))
+
+
 def holds(obj: Json, condition: str, status: str = "True") -> bool:
     return any(
         (c.get("type"), c.get("status")) == (condition, status)

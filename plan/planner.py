@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, partial
 
+from ..kube.objects import hook_of
 from ..spec.findings import Finding, Refused, error, listed, warning, worst_first
 from ..spec.helm import Helm
 from ..spec.stack import SECRET_KEYS, SECRETS
@@ -11,7 +12,7 @@ from .day_two.review import day_two_of
 from .installation import addon_bundles, inspections
 from .kinds.catalogue import described
 from .model.addon import Addon
-from .model.bundle import Bundle, OwnerKind, identity
+from .model.bundle import RELEASE, Bundle, OwnerKind, identity, submitted
 from .model.cloud import Cloud
 from .model.context import PlanContext
 from .model.pods import EligiblePools, PlannedPod
@@ -147,9 +148,11 @@ def _in_order(
 def _duplicates(bundles: Sequence[Bundle]) -> Iterator[Finding]:
     owners: dict[tuple[str, str], str] = {}
     for bundle in bundles:
-        for resource in bundle.resources:
+        of_charts = bundle.implied if bundle.owner.kind is OwnerKind.WORKLOAD else ()
+        installed = {identity(obj): submitted(obj) for obj in of_charts if not hook_of(obj)}
+        for resource in (*bundle.resources, *installed.values()):
             key = resource.type.partition("/")[0], resource.name
-            if resource.is_object and key in owners:
+            if (resource.is_object or resource.type == RELEASE) and key in owners:
                 file, line = resource.origin or (None, None)
                 finding = error(
                     "duplicate-object",

@@ -27,6 +27,7 @@ class Entry(NamedTuple):
 
 
 def laid_over(base: Mapping[str, Entry], own: Mapping[str, Entry]) -> dict[str, Entry]:
+    own = {key: entry for key, entry in own.items() if entry.value is not None or key not in base}
     entries = {**base, **own}
     for key in base.keys() & own.keys():
         under, over = base[key], own[key]

@@ -4,7 +4,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
-from ...kube.objects import Json, dig, digest, group_kind, name_of
+from ...kube.objects import Json, dig, digest, group_kind, hook_of, name_of
+from ...placement.requests import requests_of
 from ...spec.findings import listed
 from ..model.bundle import RELEASE_NAME
 from ..model.labels import REVISION
@@ -81,6 +82,8 @@ class ObjectRecord(Part):
     """It asks its operator for storage, which may or may not outlive it."""
     claims: int | None = None
     """How many replicas of a StatefulSet have claims."""
+    size: int | None = None
+    """Of a claim."""
     sheds_claims: bool = False
     """Scaling it down deletes claims."""
 
@@ -89,9 +92,9 @@ class ObjectRecord(Part):
         spec, kind = dig(obj, "spec", default={}), group_kind(obj)
         revision = dig(obj, "metadata", "labels", REVISION)
         notes = dig(obj, "metadata", "annotations", default={})
-        is_kept = RELEASE_NAME in notes and (
-            notes.get("helm.sh/resource-policy") == "keep" or "helm.sh/hook" in notes
-        )
+        is_hook = bool(hook_of(obj)) and "upgrade" not in hook_of(obj)
+        is_kept = RELEASE_NAME in notes and (notes.get("helm.sh/resource-policy") == "keep" or is_hook)
+        size = requests_of(spec).get("storage") if kind == ("", "PersistentVolumeClaim") else None
         fields = {f"spec.{key}": dig(spec, key) for key in _REPLACING.get(kind, ())}
         fields |= {
             "its API group": kind[0],
@@ -107,6 +110,7 @@ class ObjectRecord(Part):
             summary=digest([revision, earlier], length=8),
             fields={key: digest(value, length=8) for key, value in fields.items() if value is not None},
             holds="" if is_kept else _holds(obj),
+            size=size,
             stores=has_claims or ("." in kind[0] and _asks_for_storage(spec)),
             claims=spec.get("replicas", 1) if has_claims else None,
             sheds_claims=has_claims

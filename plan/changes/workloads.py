@@ -63,7 +63,14 @@ def _disruptions(
         key for key, obj in objects.items() if key in remaining and obj.replaced_by(remaining[key])
     ]:
         summary = f"{listed(replaced)} of the workload {name} is replaced, not updated"
-        yield Change(Impact.DISRUPTIVE, path, summary, "expect it to stop, and start anew")
+        advice = "expect it to stop, and start anew"
+        if any("its release" in (objects[key].fields or ()) for key in replaced):
+            advice += "; if the release stays, Helm fails at that field instead, until the object is deleted"
+        yield Change(Impact.DISRUPTIVE, path, summary, advice)
+    for key in sorted(objects.keys() & remaining.keys()):
+        if (remaining[key].size or 0) < (objects[key].size or 0):
+            summary = f"{key} gets smaller, which Kubernetes refuses once it is bound"
+            yield Change(Impact.DISRUPTIVE, path, summary, "keep its size, or copy its data to a new claim")
     # Of a workload that is removed, only what has storage is worth a line of its own.
     if deleted := [
         key

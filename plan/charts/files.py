@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import os
 import tarfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -58,12 +59,10 @@ def _map_in(files: Files, name: str) -> Json:
 
 
 def _in_folder(folder: Path) -> Files:
-    files = sorted(file for file in folder.rglob("*") if file.is_file())
-    return {
-        name.as_posix(): file.read_bytes()
-        for file in files
-        if ".git" not in (name := file.relative_to(folder)).parts
-    }
+    """Helm follows links."""
+    files = (Path(inner, name) for inner, _, names in os.walk(folder, followlinks=True) for name in names)
+    own = (file.relative_to(folder) for file in files if file.is_file())
+    return {name.as_posix(): (folder / name).read_bytes() for name in sorted(own) if ".git" not in name.parts}
 
 
 def _in_archive(data: bytes) -> Files:

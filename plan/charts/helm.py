@@ -7,11 +7,12 @@ import subprocess
 from pathlib import Path
 from typing import NamedTuple
 
-from ...kube.objects import Json, digest, group_kind
+from ...kube.objects import Json, digest, group_kind, hook_of
 from ...spec.documents import read_stream
 from ...spec.findings import Refused
 from ...spec.kubectl import KUBECTL
 from ...spec.manifests import objects_in
+from ..model.bundle import identity
 from ..toolchain import cached, programs
 
 HELM = ("kubernetes-helm==4.2.0",)
@@ -52,8 +53,19 @@ def pulled(origin: Origin) -> Path:
 
 
 def template(chart: Path, release: Release, values: Json) -> list[Json]:
-    """Hooks are among them. The CRDs under `crds/`, which Helm never changes or deletes, are not."""
-    flags = (f"--namespace={release.namespace}", f"--kube-version={release.kubernetes}", "--values=-")
+    """What an install makes, with its hooks, and what only an upgrade does. `crds/` is left out."""
+    installed = _objects(chart, release, values)
+    try:
+        upgraded = _objects(chart, release, values, "--is-upgrade")
+    except HelmError:
+        # Some charts then look their own Secret up, and no cluster is there to ask.
+        return installed
+    known = {(identity(obj), hook_of(obj)) for obj in installed}
+    return [*installed, *(obj for obj in upgraded if (identity(obj), hook_of(obj)) not in known)]
+
+
+def _objects(chart: Path, release: Release, values: Json, *more: str) -> list[Json]:
+    flags = (f"--namespace={release.namespace}", f"--kube-version={release.kubernetes}", "--values=-", *more)
     output = _helm("template", *flags, "--", release.name, str(chart.absolute()), given=json.dumps(values))
     try:
         documents = read_stream(io.BytesIO(output), "its output", KUBECTL).values

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...kube.names import did_you_mean
-from ...kube.objects import Json, digest, filled, merged, nested, without_nulls
+from ...kube.objects import Json, dig, digest, filled, merged, nested, without_nulls
 from ...spec.documents import read_file
 from ...spec.findings import Refused, error
 from ...spec.helm import Helm
@@ -23,7 +23,7 @@ from .files import contents_of, default_values
 from .helm import HelmError, Origin, Release, pulled, template
 from .placing import placing_values
 
-_FORMAT = 2
+_FORMAT = 3
 """Raise this when a render that is cached would no longer be right."""
 _STAND_IN = "a-secret-that-is-known-only-to-pulumi"
 
@@ -42,7 +42,7 @@ def rendered(source: StackFile, spec: Helm, release: Release, placed: Json, path
     own = merged(
         *(_values_in(source.file(file), f"{path}.valuesFiles") for file in spec.values_files), spec.values
     )
-    secrets = _secrets(source, spec, f"{path}.secretValues")
+    secrets = _secrets(source, spec, own, f"{path}.secretValues")
     shown = merged(own, *(nested(keys, _STAND_IN) for keys in secrets))
     try:
         chart, origin, key = _located(source, spec, path)
@@ -121,7 +121,7 @@ def _values_in(file: Path, path: str) -> Json:
     return merged(*documents)
 
 
-def _secrets(source: StackFile, spec: Helm, path: str) -> dict[tuple[str, ...], Secret]:
+def _secrets(source: StackFile, spec: Helm, values: Json, path: str) -> dict[tuple[str, ...], Secret]:
     """By the keys that lead to each. As with `--set`, a backslash keeps a dot within a key."""
     found = {}
     for written, name in spec.secret_values.items():
@@ -130,5 +130,12 @@ def _secrets(source: StackFile, spec: Helm, path: str) -> dict[tuple[str, ...], 
                 key, source.secrets, f"run `pulumi config set --secret --path {NAMESPACE}:{key}`", 1
             )
             raise Refused(error("missing-key", f"{path}.{written}", f"the stack has no {key}", fix))
-        found[tuple(part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", written))] = Secret(key)
+        keys = tuple(part.replace("\\.", ".") for part in re.split(r"(?<!\\)\.", written))
+        for way in (keys[:depth] for depth in range(1, len(keys))):
+            if way in found or not isinstance(dig(values, *way), dict | None):
+                message = f"{'.'.join(way)} is not a map, so this would take its place"
+                raise Refused(
+                    error("conflicting-settings", f"{path}.{written}", message, "name a Secret there instead")
+                )
+        found[keys] = Secret(key)
     return found

@@ -25,7 +25,7 @@ from .objects import usable
 from .pod_specs import placement, pod_spec, pool_named
 from .serving import SKIP_AWAIT, companions, mounted, patched, peers_service, served, spread
 
-_LONGEST_CRON_JOB = 52
+_LONGEST_CRON_JOB, _LONGEST_HOSTNAME = 52, 63
 # Without this, a failed Job would stay failed until its template changed.
 RETRY_IF_FAILED = {"pulumi.com/replaceUnready": "true"}
 STOP_FIRST = {"type": "RollingUpdate", "rollingUpdate": {"maxUnavailable": 1}}
@@ -127,6 +127,17 @@ def _furnished(context: PlanContext, name: str, spec: PodWorkload, pod: Json) ->
 
 def _faults(name: str, spec: PodWorkload, pod: Json, others: Sequence[Json]) -> Iterator[Finding]:
     path = f"workloads.{name}"
+    for container in (container for container in containers_of(pod) if not container.get("image")):
+        message = f"the container {container['name']} has no image"
+        yield error(
+            "missing-key",
+            f"{path}.podSpec",
+            message,
+            "give it one, or name it main to change the workload's own",
+        )
+    if isinstance(spec, Job) and spec.indexed and len(f"{name}-{spec.replicas - 1}") > _LONGEST_HOSTNAME:
+        message = f"its pods' host names would have more than {_LONGEST_HOSTNAME} characters"
+        yield error("invalid-value", path, message, "shorten its name")
     if not name[0].isalpha() and any(obj["kind"] == "Service" for obj in others):
         yield error("invalid-value", path, "a Service's name must start with a letter", "rename the workload")
     if (

@@ -1,14 +1,15 @@
 """The `helm` workload: one release, and the objects that it will make."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from ...kube.objects import annotated, makes_pods
+from ...kube.objects import Json, annotated, digest, hook_of, makes_pods, merged, name_of
 from ...spec.findings import Finding, Refused, error, listed, warning
 from ...spec.helm import Helm
 from ...spec.manifests import Written, guarded
-from ..model.bundle import RELEASE_NAME, Bundle, helm_release
+from ..model.bundle import RELEASE_NAME, Bundle, helm_release, identity
 from ..model.context import PlanContext
 from .built_in import workload_bundle
 from .objects import is_test_hook, strays, usable
@@ -62,9 +63,21 @@ def chart_workload(context: PlanContext, name: str, spec: Helm) -> Bundle:
     )
     return replace(
         bundle,
-        implied=[annotated(entry.obj, {RELEASE_NAME: f"{namespace}/{release}"}) for entry in entries],
+        implied=list(_implied(entries, f"{namespace}/{release}", digest(origin, values))),
         left_out=[Written(obj).title for obj in made if is_test_hook(obj)],
     )
+
+
+def _implied(entries: Sequence[Written], release: str, revision: str) -> Iterator[Json]:
+    copies = Counter(identity(entry.obj) for entry in entries)
+    for obj, _ in entries:
+        hook = hook_of(obj)
+        if hook and makes_pods(obj) and copies[identity(obj)] > 1:
+            # Hooks that run at different times may have one name.
+            obj = merged(obj, {"metadata": {"name": f"{name_of(obj)}-{hook.partition(',')[0]}"}})
+        # Each upgrade deletes its hooks, and makes them anew.
+        is_remade = "upgrade" in hook and obj["kind"] == "PersistentVolumeClaim"
+        yield annotated(obj, {RELEASE_NAME: f"{release} {revision}" if is_remade else release})
 
 
 def _unplaced(path: str, entries: Sequence[Written], astray: Sequence[str]) -> Iterator[Finding]:

@@ -6,7 +6,7 @@ from itertools import islice
 from ...kube.objects import (
     CLUSTER_SCOPED,
     Json,
-    dig,
+    hook_of,
     makes_pods,
     name_of,
     pod_template,
@@ -21,7 +21,6 @@ from ..model.bundle import identity
 from ..model.context import PlanContext
 from ..model.kinds import CustomKind, require_shape
 
-_HOOK = "helm.sh/hook"
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
 _MOST_FAULTS = 5
 
@@ -54,7 +53,7 @@ def usable(
 
 def is_test_hook(obj: Json) -> bool:
     """`helm template` prints these, but only `helm test` creates them."""
-    hooks = str(dig(obj, "metadata", "annotations", _HOOK, default="")).split(",")
+    hooks = hook_of(obj).split(",")
     return {hook.strip() for hook in hooks} <= _TEST_HOOKS
 
 

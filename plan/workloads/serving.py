@@ -10,6 +10,7 @@ from ...spec.serving import Mount
 from ...spec.workload import Deployment, PodWorkload
 
 SKIP_AWAIT = {"pulumi.com/skipAwait": "true"}
+_HANDLERS = ("exec", "grpc", "httpGet", "tcpSocket")
 _ADDED_TO = ("tolerations", "topologySpreadConstraints")
 
 
@@ -122,6 +123,8 @@ def peers_service(job: Json) -> Json:
 def patched(under: Any, over: Any, key: str = "") -> Any:
     """Much as `kubectl patch` would: maps merge, and so do lists' entries of one name or path."""
     if isinstance(under, dict) and isinstance(over, dict):
+        if key.endswith("Probe") and not over.keys().isdisjoint(_HANDLERS):
+            under = {name: value for name, value in under.items() if name not in _HANDLERS}
         return under | {key: patched(under.get(key), value, key) for key, value in over.items()}
     if not isinstance(under, list) or not isinstance(over, list):
         return over

@@ -87,3 +87,9 @@ def test_refusals(write, base, code, says):
         True,
         True,
     )
+
+
+def test_an_empty_top_level_key_drops_nothing(write):
+    assert list(read_stack(write("Pulumi.a.yaml", extends="base.yaml", workloads=None)).stack.workloads) == [
+        "web"
+    ]

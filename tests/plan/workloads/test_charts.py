@@ -9,6 +9,7 @@ import uuid
 import pytest
 import yaml
 
+from hardpoint.kube.objects import manifest
 from hardpoint.plan.changes.change import Impact
 from hardpoint.plan.changes.compare import changes_from
 from support import serving
@@ -138,3 +139,61 @@ def test_a_workload_comes_after_those_that_it_names():
     plan = passing(config(POOLS, workloads={"app": APP | {"after": "shop"}, "shop": CHART}))
     *_, first, second = plan.bundles
     assert (first.name, second.name, first.name in second.after) == ("workload-shop", "workload-app", True)
+
+
+HOOK = """---
+apiVersion: batch/v1
+kind: Job
+metadata: {{name: step, annotations: {{helm.sh/hook: {when}}}}}
+spec:
+  template:
+    spec:
+      restartPolicy: Never
+      containers: [{{name: main, image: a, resources: {{requests: {{cpu: {cpu}}}}}}}]
+"""
+HUGE = HOOK.format(when="pre-upgrade", cpu=99)
+
+
+@pytest.fixture
+def linked(tmp_path):
+    """Gives the stack, with more templates in a folder that its chart links to."""
+    chart, more = shutil.copytree(CHART["chart"], tmp_path / "chart"), tmp_path / "more"
+    more.mkdir()
+    (chart / "templates/more").symlink_to(more)
+
+    def with_template(text, **keys):
+        (more / "more.yaml").write_text(text)
+        return stack(chart=str(chart), **keys)
+
+    return with_template
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        HUGE,
+        f"{{{{ if .Release.IsUpgrade }}}}\n{HUGE}{{{{ end }}}}",
+        HUGE + HOOK.format(when="pre-install", cpu=1),
+    ],
+)
+def test_every_hook_is_proved_as_the_chart_now_is(linked, text):
+    passing(linked(""))
+    assert said(linked(text), "error", "pod-too-large")
+
+
+def test_a_claim_that_each_upgrade_makes_anew_is_guarded(linked):
+    claim = json.dumps(
+        manifest("v1", "PersistentVolumeClaim", "a", annotations={"helm.sh/hook": "pre-upgrade"})
+    )
+    changes = changes_from(passing(linked(claim)), passing(linked(claim, values={"note": "new"})))
+    assert changes[0].impact is Impact.DESTRUCTIVE
+
+
+@pytest.mark.parametrize("other", [{"store": CHART | {"release": "shop"}}, {"shop-web": APP}])
+def test_a_release_and_its_objects_have_one_owner(other):
+    assert said(config(POOLS, workloads={"shop": CHART, **other}), "error", "duplicate-object")
+
+
+def test_a_secret_value_may_not_replace_a_list():
+    plan = planned(stack(values={"env": [1]}, secretValues={"env.0": "a"}), secrets=frozenset(["secrets.a"]))
+    assert [finding.code for finding in plan.findings] == ["conflicting-settings"]

@@ -4,6 +4,7 @@ import pytest
 
 from hardpoint.kube.objects import storage_class
 from hardpoint.kube.openapi import open_api
+from hardpoint.plan.changes.compare import changes_from
 from support.apps import budget
 from support.stacks import APP, config, findings, manifests, passing, pool, rendered, said
 
@@ -132,3 +133,18 @@ def test_refusals(keys, says):
 @pytest.mark.parametrize("key", ["containers", "volumes", "securityContext", "tolerations", "initContainers"])
 def test_no_odd_pod_spec_gives_a_traceback(key, odd):
     assert findings(stack(**WHOLE, podSpec={key: odd}), "error")
+
+
+def test_a_probe_has_one_handler_and_a_container_an_image():
+    main = {"name": "main", "readinessProbe": {"exec": {"command": ["true"]}}}
+    assert pod(passing(stack(**WHOLE, podSpec={"containers": [main]})))["containers"][0][
+        "readinessProbe"
+    ].keys() == {"exec"}
+    assert "name it main" in said(
+        stack(podSpec={"containers": [main | {"name": "web"}]}), "error", "missing-key"
+    )
+
+
+def test_a_claim_cannot_shrink():
+    before, after = (passing(stack(volumes={"/data": {"size": size}})) for size in ("10Gi", "5Gi"))
+    assert "gets smaller" in changes_from(before, after)[0].summary
