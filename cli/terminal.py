@@ -1,5 +1,6 @@
 """Reports for a terminal. Rich decides on colour, so NO_COLOR and pipes are respected."""
 
+import os
 import re
 import sys
 from collections.abc import Iterator, Sequence
@@ -104,6 +105,11 @@ def _finding(finding: Finding) -> Iterator[Line]:
 
 
 def _write(lines: list[Line], file: TextIO) -> None:
+    # Loading Rich takes longer than proving a small stack, and a file or pipe gets no colour anyway.
+    if not file.isatty() and os.environ.keys().isdisjoint(("FORCE_COLOR", "TTY_COMPATIBLE")):
+        file.writelines("".join(printable(text) for text, _ in line) + "\n" for line in lines)
+        file.flush()
+        return
     from rich.console import Console
     from rich.segment import Segment, Segments
     from rich.style import Style

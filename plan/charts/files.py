@@ -3,7 +3,6 @@
 import hashlib
 import io
 import os
-import tarfile
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -66,6 +65,8 @@ def _in_folder(folder: Path) -> Files:
 
 
 def _in_archive(data: bytes) -> Files:
+    import tarfile
+
     with tarfile.open(fileobj=io.BytesIO(data)) as archive:
         members = ((member.name, archive.extractfile(member)) for member in archive if member.isfile())
         return {name.partition("/")[2]: stream.read() for name, stream in members if stream}

@@ -20,10 +20,10 @@ def rollout_findings(stalled: Iterable[Drill], owners: Mapping[Pod, PlannedPod])
         yield planned.source.at(warning("rollout-hangs", planned.subject, message, fix))
 
 
-def drain_findings(drills: Drills, owners: Mapping[Pod, PlannedPod]) -> Iterator[Finding]:
+def drain_findings(drains: Iterable[Drill], owners: Mapping[Pod, PlannedPod]) -> Iterator[Finding]:
     """One for each pod that holds a drain up."""
     found: dict[Pod, list[tuple[Drill, Hindrance]]] = {}
-    for drill in drills.drains(only_guarded=True):
+    for drill in drains:
         for hindrance in drill.prospect.stuck:
             found.setdefault(hindrance.pod, []).append((drill, hindrance))
     for pod, cases in found.items():

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from ...kube.objects import merged
 from ...placement.day_two.steady import steady_of
-from ...placement.pods import Lifetime, Pod
+from ...placement.pods import Lifetime
 from ...spec.findings import Finding, warning
 from ...spec.workload import Deployment
 from ..model.bundle import Bundle, Owner, OwnerKind
@@ -58,13 +58,13 @@ def day_two_of(context: PlanContext, proof: Proof) -> DayTwo:
     ours = {pod: spec for pod, planned in owners.items() if (spec := _own_deployment(context, planned))}
     hung = [drill for drill in drills.rollouts() if not drill.survives]
     stop_first = {drill.rolled for drill in hung if drill.rolled in ours}
-    unguarded = _held_up(
-        drills, {pod for pod, spec in ours.items() if _has_optional_budget(spec, owners[pod])}
-    )
+    drains = list(drills.drains(only_guarded=True))
+    held_up = {each.pod for drill in drains for each in drill.prospect.stuck}
+    unguarded = {pod for pod in held_up & ours.keys() if _has_optional_budget(ours[pod], owners[pod])}
     drills = replace(drills, stop_first=stop_first, unguarded=unguarded)
     findings = [
         *rollout_findings((drill for drill in hung if drill.rolled not in ours), owners),
-        *drain_findings(drills, owners),
+        *drain_findings(drills.drains(only_guarded=True) if unguarded else drains, owners),
         *scaling_findings(drills, owners),
         *survival_findings(drills),
     ]
@@ -82,9 +82,3 @@ def _own_deployment(context: PlanContext, planned: PlannedPod) -> Deployment | N
 def _has_optional_budget(spec: Deployment, planned: PlannedPod) -> bool:
     kinds = (obj["kind"] for obj in planned.bundle.objects())
     return spec.disruption_budget is None and "PodDisruptionBudget" in kinds
-
-
-def _held_up(drills: Drills, pods: set[Pod]) -> set[Pod]:
-    """Those of `pods` at which some drain would hang."""
-    drains = drills.drains(only_guarded=True) if pods else ()
-    return pods & {each.pod for drill in drains for each in drill.prospect.stuck}
