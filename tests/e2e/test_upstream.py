@@ -22,7 +22,9 @@ def test_every_object_is_accepted_and_every_pod_is_restricted(tmp_path):
         for entry in plan.render()
         if not entry["type"].endswith("Patch")
     ]
-    objects = [obj for obj in emitted if obj.get("kind") not in (None, "Namespace", "VirtualMachine")]
+    # Nor is the importer's among its files, and the other two have no namespace.
+    left_out = (None, "VirtualMachine", "CDI", "Namespace", "StorageClass")
+    objects = [obj for obj in emitted if obj.get("kind") not in left_out]
     assert plurals.keys() - {obj["kind"] for obj in objects} == {"ClusterPolicy"}
 
     def submit(obj, namespace=None):
