@@ -8,22 +8,17 @@ import signal
 import sys
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, get_args
+from typing import Annotated
 
 import typer
 
 from .. import __version__
 from ..kube.images import mirrored
-from ..kube.names import is_dns_label
-from ..plan import context_for, make_plan
-from ..plan.planner import plan_of
-from ..plan.workloads.checked import checked_bundles
-from ..plan.workloads.objects import is_test_hook
+from ..plan import make_plan
 from ..spec import ExistingCluster, Refused, read_stack
 from ..spec.findings import errors, printable
-from ..spec.manifests import read_manifests
-from ..spec.workload import PlatformName
 from . import terminal
+from .check import check, policy
 from .options import AsJson, Context, Kubeconfig, StackName, StackPath, Strict, stack_file
 from .outcome import finish, passing_plan, print_json, refusals
 from .report import Report, compared, report_of
@@ -83,40 +78,8 @@ def plan(
     finish(report, as_json)
 
 
-@app.command()
-def check(
-    paths: Annotated[
-        list[Path], typer.Argument(metavar="PATH...", help="Files, folders, or - for standard input.")
-    ],
-    stack: StackName = None,
-    file: StackPath = None,
-    platforms: Annotated[
-        str, typer.Option(metavar="LIST", help="The architectures of all their images, such as amd64,arm64.")
-    ] = "",
-    namespace: Annotated[
-        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="That of objects that name none.")
-    ] = None,
-    strict: Strict = False,
-    as_json: AsJson = False,
-) -> None:
-    """Prove anyone's manifests, such as `helm template` output, against a stack's pools."""
-    built_for = [name.strip().removeprefix("linux/") for name in platforms.lower().split(",") if name.strip()]
-    if not set(built_for) <= set(get_args(PlatformName)):
-        raise typer.BadParameter(f"--platforms takes {', '.join(get_args(PlatformName))}")
-    if namespace is not None and not is_dns_label(namespace):
-        raise typer.BadParameter("--namespace takes lower-case letters, digits and dashes")
-    try:
-        context = context_for(read_stack(stack_file(stack, file)))
-        written, duplicates = read_manifests(paths, "")
-        checked = checked_bundles(context, written, built_for, namespace)
-        whole = report_of(plan_of(context, checked).with_findings(duplicates))
-        hooks = [entry.title for entry in written if is_test_hook(entry.obj)]
-        report = replace(
-            whole.only({"", *(bundle.subject for bundle in checked)}), left_out=hooks, strict=strict
-        )
-    except Refused as refusal:
-        report = Report(refusal.findings)
-    finish(report, as_json)
+app.command()(check)
+app.command()(policy)
 
 
 @app.command()

@@ -1,15 +1,17 @@
 """What a command has to tell, before it is laid out as text, Markdown or JSON."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING
 
 from ..kube.objects import Json
 from ..kube.quantity import UNIT, is_device, show
 from ..plan import Placement, Plan, make_plan
 from ..plan.day_two.drills import Drill
+from ..plan.result import OF_ROOM
+from ..plan.workloads.objects import TEST_HOOK
 from ..spec import Finding, Refused, Waiver, read_stack
 from ..spec.findings import errors, listed, unchecked, warning
 
@@ -18,7 +20,6 @@ if TYPE_CHECKING:
     from ..plan.changes.change import Change
 
 Row = tuple[str, ...]
-_OF_ROOM = ("may-strand", "no-capacity", "tight-capacity")
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Report:
     changes: "Sequence[Change] | None" = None
     pods: "Sequence[PodRow] | None" = None
     failed: bool = False
-    left_out: Sequence[str] = ()
+    left_out: Sequence[tuple[str, str]] = ()
+    """What the proof does not need, and why it is not there."""
     strict: bool = False
     drills: Sequence[Drill] | None = None
     rehearsed: Mapping[tuple[str, str], str] | None = None
@@ -41,19 +43,6 @@ class Report:
     def ok(self) -> bool:
         is_lax = not self.strict or not any(f.severity == "warning" or is_gap(f) for f in self.findings)
         return is_lax and not self.failed and not errors(self.findings)
-
-    def only(self, subjects: Collection[str]) -> Self:
-        """What concerns these, and whatever else they may have crowded out."""
-
-        def concerns(finding: Finding) -> bool:
-            return finding.path in subjects or finding.severity == "error" or finding.code in _OF_ROOM
-
-        return replace(
-            self,
-            findings=list(filter(concerns, self.findings)),
-            placements=[placement for placement in self.placements if placement.subject in subjects],
-            waived=[pair for pair in self.waived if concerns(pair[0])],
-        )
 
     def verdict(self) -> str:
         counts = Counter(finding.severity for finding in self.findings)
@@ -93,7 +82,7 @@ class Report:
             sum(1 if p.replicas is None else p.replicas for p in some) for some in (doubted, self.placements)
         )
         findings = (*self.findings, *(finding for finding, _ in self.waived))
-        gaps = {f.path for f in findings if is_gap(f) or f.code in _OF_ROOM or f.code == "daemon-misses-pool"}
+        gaps = {f.path for f in findings if is_gap(f) or f.code in OF_ROOM or f.code == "daemon-misses-pool"}
         others = len(gaps - {placement.subject for placement in doubted})
         parts = [f"{pods} of {_counted(of, 'pod')}"] if doubted else []
         return listed(
@@ -116,7 +105,7 @@ class Report:
         body |= {
             "pools": list(_pools(self.plan)) if self.plan else [],
             "placements": [vars(placement) for placement in self.placements],
-            "leftOut": list(self.left_out),
+            "leftOut": [what for what, _ in self.left_out],
             "waived": [asdict(finding) | {"reason": waiver.reason} for finding, waiver in self.waived],
         }
         if self.changes is not None:
@@ -138,7 +127,7 @@ class Report:
                 [("subject", "pod", "replicas", "lands on"), *map(_placement_row, self.placements)],
             )
         if self.left_out:
-            yield "Left out", [("object", "why"), *((title, "a Helm test hook") for title in self.left_out)]
+            yield "Left out", [("what", "why"), *self.left_out]
         if self.pods:
             rows = [
                 (f"{p.namespace}/{p.name}", p.phase, p.node, p.pool, _devices(p.devices)) for p in self.pods
@@ -172,9 +161,12 @@ def _counted(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
-def report_of(plan: Plan) -> Report:
-    hooks = [title for bundle in plan.bundles for title in bundle.left_out]
-    return Report(plan.findings, plan.context.source.name, plan, plan.placements, plan.waived, left_out=hooks)
+def report_of(plan: Plan, left_out: Sequence[tuple[str, str]] | None = None) -> Report:
+    if left_out is None:
+        left_out = [(title, TEST_HOOK) for bundle in plan.bundles for title in bundle.left_out]
+    return Report(
+        plan.findings, plan.context.source.name, plan, plan.placements, plan.waived, left_out=left_out
+    )
 
 
 def compared(plan: Plan, base: Path) -> Report:

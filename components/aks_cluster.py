@@ -11,7 +11,8 @@ from ..plan import Plan
 from ..plan.clouds.aks.cluster import WINDOW, fixed_settings, principal_type, unattended_kubeconfig
 from ..plan.clouds.aks.pools import settings_of
 from ..spec.findings import error
-from .args import ClusterAccess, PlatformArgs, plan_alone, refuse
+from .alone import plan_alone
+from .args import ClusterAccess, PlatformArgs, refuse
 from .azure import declare, grant, sdk
 from .dynamic import Check
 from .engine import is_mocked
@@ -37,7 +38,7 @@ class AksCluster(pulumi.ComponentResource):
         self, name: str, args: PlatformArgs | Plan, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         plan, prefix = (
-            (args, "") if isinstance(args, Plan) else (plan_alone(name, args, "cluster")[0], f"{name}-")
+            (args, "") if isinstance(args, Plan) else (plan_alone(name, args, opts, "cluster")[0], f"{name}-")
         )
         if not isinstance(plan.context.stack.cluster, spec.AksCluster):
             raise refuse(
@@ -118,4 +119,11 @@ class AksCluster(pulumi.ComponentResource):
         )
         self.oidc_issuer_url = cluster.oidc_issuer_profile.issuer_url
         self.resources: list[pulumi.CustomResource] = [*in_turn, *roles, admitted]
-        self.register_outputs({"name": self.name, "resourceGroup": self.resource_group})
+        self.register_outputs(
+            {
+                "name": self.name,
+                "resourceGroup": self.resource_group,
+                "oidcIssuerUrl": self.oidc_issuer_url,
+                "kubeletObjectId": self.kubelet_object_id,
+            }
+        )

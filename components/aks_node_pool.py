@@ -10,7 +10,8 @@ from ..plan.clouds.aks.pools import node_pool
 from ..spec.findings import error
 from .args import Proved, refuse
 from .azure import declare
-from .node_pool import PoolArgs, plan_pool
+from .declared import publish
+from .node_pool import PoolArgs, PoolOutputs, plan_pool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,7 +22,7 @@ class AksNodePoolArgs(PoolArgs):
     """Overrides `cluster.subnet_id`. Azure fixes it at creation, and changing it here rotates nothing."""
 
 
-class AksNodePool(pulumi.ComponentResource):
+class AksNodePool(pulumi.ComponentResource, PoolOutputs):
     """One standalone pool. When a fixed field changes, the new pool is made before the old is removed.
 
     Give each pool `depends_on` the one before it: operations on one cluster collide.
@@ -35,9 +36,10 @@ class AksNodePool(pulumi.ComponentResource):
         where: dict[str, pulumi.Input[str]] = {}
         earlier: Any = opts.depends_on if opts else None
         if isinstance(args, Proved):
-            bundle, prefix, earlier = args.bundles[0], args.prefix, args.after
+            bundle, prefix, earlier, outputs = args.bundles[0], args.prefix, args.after, args.outputs
         else:
-            plan, prefix = plan_pool(name, args, "AksNodePool")[0], f"{name}-"
+            plan, prefix = plan_pool(name, args, opts, "AksNodePool")[0], f"{name}-"
+            outputs = plan.pool_outputs(args.pool)
             if not isinstance(plan.context.stack.cluster, spec.AksCluster):
                 raise refuse(
                     [
@@ -58,4 +60,4 @@ class AksNodePool(pulumi.ComponentResource):
         (pool,) = bundle.resources
         self.azure_name = pool.name
         self.resources: list[pulumi.CustomResource] = [declare(self, prefix, pool, earlier, **where)]
-        self.register_outputs({"azureName": self.azure_name})
+        publish(self, outputs, self.resources, azureName=self.azure_name)

@@ -8,15 +8,10 @@ from typing import Any
 import pulumi
 
 from .. import spec
-from ..kube.images import mirrored
-from ..plan import Plan, deployable, make_plan
+from ..kube.objects import Json
 from ..plan.model.bundle import Bundle
-from ..plan.model.secrets import Secret
 from ..spec.findings import Finding, errors
-from ..spec.stack import MIRROR_AUTH
-
-DEFERRED_IMAGE = "deferred.invalid/image:0"
-"""Stands in the plan for an image that is an Output."""
+from .later import Later
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +35,9 @@ class Proved:
     """Bundles that have passed the proof. `values` replace the secrets and placeholders in them."""
 
     bundles: Sequence[Bundle]
+    outputs: Json
     access: ClusterAccess | None = None
-    values: Mapping[Secret | str, pulumi.Input[str]] = field(default_factory=dict)
+    values: Later = field(default_factory=dict)
     prefix: str = ""
     after: Sequence[pulumi.Resource] = ()
     """As `depends_on`, for the children alone. The SDK searches the whole graph for each new edge."""
@@ -76,58 +72,7 @@ def refusing() -> Iterator[None]:
         raise refuse(errors(refusal.findings)) from None
 
 
-def plan_alone(
-    name: str,
-    args: PlatformArgs,
-    subject: str,
-    secrets: Mapping[str, pulumi.Input[str] | None] | None = None,
-    **stack: Any,
-) -> tuple[Plan, Proved]:
-    """Prove a component that is used by itself, and pick out the bundles of `subject`."""
-    offered = {MIRROR_AUTH: args.mirror_auth, **(secrets or {})}
-    given = {key: value for key, value in offered.items() if value is not None}
-    keys: dict[str, Any] = {
-        "cluster": args.cluster,
-        "pools": dict(args.pools),
-        "addons": args.addons,
-        "mirror": args.mirror,
-        "waivers": list(args.waivers),
-    }
-    with refusing():
-        plan = deployable(
-            make_plan(spec.StackFile(spec.Stack(**keys | stack), name, secrets=frozenset(given))), subject
-        )
-    findings = [
-        finding for finding in plan.findings if subject == "cluster" or not _judges_the_cluster(finding)
-    ]
-    if faults := errors(findings):
-        raise refuse(faults)
-    for finding in findings:
-        if finding.severity == "warning" and finding.path.startswith(subject):
-            pulumi.log.warn(str(finding).removeprefix("warning"))
-    access = args.access
-    if access is None and isinstance(args.cluster, spec.ExistingCluster):
-        access = ClusterAccess(context=args.cluster.context, kubeconfig=args.cluster.kubeconfig)
-    values: dict[Secret | str, pulumi.Input[str]] = {
-        Secret(key): pulumi.Output.secret(value) for key, value in given.items()
-    }
-    own = [bundle for bundle in plan.bundles if bundle.subject == subject]
-    return plan, Proved(own, access, values, f"{name}-")
-
-
-def _judges_the_cluster(finding: Finding) -> bool:
-    """An AKS cluster that someone else made, and its other pools, are not Hardpoint's to judge."""
-    return finding.code.startswith("aks-") and not finding.path.startswith("pools.")
-
-
-def deferred_image(
-    image: pulumi.Input[str] | None, mirror: spec.Mirror | None
-) -> dict[Secret | str, pulumi.Input[str]]:
-    registry = mirror.registry if mirror else None
-    if image is None:
-        return {}
-    return {
-        mirrored(DEFERRED_IMAGE, registry): pulumi.Output.from_input(image).apply(
-            lambda name: mirrored(name, registry)
-        )
-    }
+def tell(finding: Finding) -> None:
+    (pulumi.log.warn if finding.severity == "warning" else pulumi.log.info)(
+        str(finding).removeprefix("warning")
+    )

@@ -7,17 +7,20 @@ from itertools import groupby
 from typing import Any, ClassVar
 
 import pulumi
+from pydantic.alias_generators import to_snake
 
-from ..kube.objects import annotated
+from ..kube.objects import Json, annotated
 from ..plan import Plan
 from ..plan.model.bundle import CHECK, NAMESPACE, NODE_MARKS, NODE_PATCH, TAINT, Resource
 from ..plan.model.labels import STACK
-from ..plan.model.secrets import Secret, concealed
+from ..plan.model.secrets import concealed
 from ..spec import ExistingCluster, Refused
 from ..spec.findings import errors
-from .args import PlatformArgs, Proved, plan_alone, refuse
+from .alone import plan_alone
+from .args import PlatformArgs, Proved, refuse
 from .dynamic import Check, NodeMarks, NodeTaint
 from .engine import is_mocked, stack_name, survey_of
+from .later import IMAGE, filled_in
 
 _DYNAMIC: dict[str, Callable[..., pulumi.CustomResource]] = {
     CHECK: Check,
@@ -44,7 +47,7 @@ class Declared(pulumi.ComponentResource):
         for _, stage in groupby(resources, key=lambda resource: resource.stage):
             earlier = [self._declare(resource, proved, earlier) for resource in stage]
             self.resources += earlier
-        self.register_outputs({})
+        publish(self, proved.outputs, earlier if self.resources else ())
 
     def _declare(self, resource: Resource, proved: Proved, earlier: Any) -> pulumi.CustomResource:
         name, opts = proved.prefix + resource.name, child_options(self, resource, earlier)
@@ -52,7 +55,7 @@ class Declared(pulumi.ComponentResource):
             assert proved.access
             owner = {"stack": stack_name()} if resource.type == NODE_MARKS else {}
             return _DYNAMIC[resource.type](name, resource.inputs | owner | proved.access.props(), opts)
-        inputs = _filled_in(resource.inputs, proved) if proved.values else resource.inputs
+        inputs = filled_in(resource.inputs, proved.values) if proved.values else resource.inputs
         inputs = concealed(inputs, pulumi.Output.secret)
         if resource.type in (NODE_PATCH, NAMESPACE):
             inputs = annotated(inputs, {STACK: stack_name()})
@@ -70,18 +73,32 @@ class AddonComponent(Declared):
     field: ClassVar[str]
     settings: ClassVar[type]
 
+    namespace: pulumi.Output[str | None]
+    release: pulumi.Output[str | None]
+    """The name of its Helm release, if it has one."""
+
     def __init__(
         self, name: str, args: PlatformArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:
-        super().__init__(name, args if isinstance(args, Proved) else self.alone(name, args), opts)
+        super().__init__(name, args if isinstance(args, Proved) else self.alone(name, args, opts), opts)
 
     @classmethod
-    def alone(cls, name: str, args: PlatformArgs, **settings: Any) -> Proved:
-        own = (getattr(args.addons, cls.field) or cls.settings()).model_copy(update=settings)
-        key = type(args.addons).model_fields[cls.field].alias
-        plan, proved = plan_alone(
-            name, args, f"addons.{key}", addons=args.addons.model_copy(update={cls.field: own})
+    def alone(
+        cls,
+        name: str,
+        args: PlatformArgs,
+        opts: pulumi.ResourceOptions | None,
+        image: pulumi.Input[str] | None = None,
+    ) -> Proved:
+        own = getattr(args.addons, cls.field) or cls.settings()
+        own, outputs = (
+            (own, {}) if image is None else (own.model_copy(update={"image": IMAGE}), {IMAGE: image})
         )
+        key, addons = (
+            type(args.addons).model_fields[cls.field].alias,
+            args.addons.model_copy(update={cls.field: own}),
+        )
+        plan, proved = plan_alone(name, args, opts, f"addons.{key}", outputs=outputs, addons=addons)
         if isinstance(args.cluster, ExistingCluster) and not is_mocked():
             _require_no_other_owner(plan, f"addons.{key}")
         return proved
@@ -114,12 +131,14 @@ def child_options(parent: pulumi.Resource, resource: Resource, earlier: Any) -> 
     )
 
 
-def _filled_in(tree: Any, proved: Proved) -> Any:
-    if isinstance(tree, Secret | str):
-        return proved.values.get(tree, tree)
-    if isinstance(tree, dict):
-        return {key: _filled_in(value, proved) for key, value in tree.items()}
-    return [_filled_in(item, proved) for item in tree] if isinstance(tree, Sequence) else tree
+def publish(
+    component: pulumi.ComponentResource, outputs: Json, last: Sequence[pulumi.Resource], **plain: str
+) -> None:
+    """Each output is known at preview, and whatever takes it waits for the `last` resources."""
+    ready = pulumi.Output.all(*(resource.urn for resource in last))
+    for key, value in outputs.items():
+        setattr(component, to_snake(key), ready.apply(lambda _, value=value: value))  # type: ignore[misc]
+    component.register_outputs(outputs | plain)
 
 
 @cache

@@ -1,10 +1,15 @@
-"""Looking at the live cluster from inside a Pulumi program."""
+"""What a Pulumi program can know of the engine that runs it, and of the live cluster."""
 
-from typing import TYPE_CHECKING
+import asyncio
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 
+import psutil
 import pulumi
 from pulumi.runtime.mocks import MockMonitor
 from pulumi.runtime.settings import get_monitor
+from pulumi.runtime.sync_await import _sync_await
 
 from ..plan.model.context import PlanContext
 from ..spec import ExistingCluster
@@ -17,6 +22,23 @@ if TYPE_CHECKING:
 def is_mocked() -> bool:
     """The SDK has no public way to ask, and a unit test must not reach for a cluster."""
     return isinstance(get_monitor(), MockMonitor)
+
+
+def this_program() -> object:
+    """One set of mocks may serve many unit tests, each of which is a program of its own, in its own task."""
+    with suppress(RuntimeError):
+        if is_mocked() and (task := asyncio.current_task()):
+            return task
+    return get_monitor() or pulumi
+
+
+def finish(work: Coroutine[Any, Any, None]) -> None:
+    """Runs it to its end, though Pulumi's loop may be running already. The SDK has no public way."""
+    _sync_await(work)
+
+
+def running_cli() -> psutil.Process | None:
+    return next((process for process in psutil.Process().parents() if process.name() == "pulumi"), None)
 
 
 def stack_name() -> str:

@@ -1,11 +1,11 @@
 """The Hyperlight device plugin."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pulumi
 
 from .. import spec
-from .args import DEFERRED_IMAGE, PlatformArgs, Proved, deferred_image
+from .args import PlatformArgs, Proved
 from .declared import AddonComponent
 
 
@@ -24,7 +24,6 @@ class HyperlightDevicePlugin(AddonComponent):
     def __init__(
         self, name: str, args: PlatformArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:
-        if isinstance(args, HyperlightArgs) and args.image is not None:
-            proved = self.alone(name, args, image=DEFERRED_IMAGE)
-            args = replace(proved, values={**proved.values, **deferred_image(args.image, args.mirror)})
+        if isinstance(args, HyperlightArgs):
+            args = self.alone(name, args, opts, args.image)
         super().__init__(name, args, opts)

@@ -1,5 +1,6 @@
 """A pool of an existing cluster's nodes."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import pulumi
@@ -7,7 +8,8 @@ import pulumi
 from ..plan import Plan
 from ..spec.cluster import ExistingCluster
 from ..spec.findings import error, errors, listed
-from .args import PlatformArgs, Proved, plan_alone, refuse, refusing
+from .alone import plan_alone
+from .args import PlatformArgs, Proved, refuse, refusing
 from .declared import Declared
 from .engine import is_mocked, stack_name, survey_of
 
@@ -18,7 +20,16 @@ class PoolArgs(PlatformArgs):
     """Which of `pools`."""
 
 
-class NodePool(Declared):
+class PoolOutputs:
+    """What it takes to put a pod of your own on a pool."""
+
+    node_selector: pulumi.Output[Mapping[str, str]]
+    tolerations: pulumi.Output[Sequence[Mapping[str, str]]]
+    devices: pulumi.Output[Mapping[str, int]]
+    """What each node offers, once its add-ons run."""
+
+
+class NodePool(Declared, PoolOutputs):
     """Labels and taints the pool's named nodes, and only ever changes its own marks."""
 
     token = "hardpoint:index:NodePool"
@@ -27,7 +38,7 @@ class NodePool(Declared):
         self, name: str, args: PoolArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         if isinstance(args, PoolArgs):
-            plan, args = plan_pool(name, args, "NodePool")
+            plan, args = plan_pool(name, args, opts, "NodePool")
             if not isinstance(plan.context.stack.cluster, ExistingCluster):
                 raise refuse(
                     [error("invalid-value", "cluster", "this cloud marks its own nodes", "use AksNodePool")]
@@ -37,7 +48,9 @@ class NodePool(Declared):
         super().__init__(name, args, opts)
 
 
-def plan_pool(name: str, args: PoolArgs, component: str) -> tuple[Plan, Proved]:
+def plan_pool(
+    name: str, args: PoolArgs, opts: pulumi.ResourceOptions | None, component: str
+) -> tuple[Plan, Proved]:
     if args.pool not in args.pools:
         raise refuse(
             [
@@ -49,10 +62,9 @@ def plan_pool(name: str, args: PoolArgs, component: str) -> tuple[Plan, Proved]:
                 )
             ]
         )
-    plan, proved = plan_alone(name, args, f"pools.{args.pool}")
-    return plan, Proved(
-        [b for b in proved.bundles if b.component == component], proved.access, proved.values, proved.prefix
-    )
+    plan, proved = plan_alone(name, args, opts, f"pools.{args.pool}")
+    own = [bundle for bundle in proved.bundles if bundle.component == component]
+    return plan, replace(proved, bundles=own, outputs=plan.pool_outputs(args.pool))
 
 
 def _on_live_nodes(plan: Plan, proved: Proved) -> Proved:

@@ -7,10 +7,10 @@ import pulumi
 from ..plan.pools.readiness import SMOKE_NAMESPACE
 from .args import Proved
 from .declared import Declared
-from .node_pool import PoolArgs, plan_pool
+from .node_pool import PoolArgs, PoolOutputs, plan_pool
 
 
-class PoolReadiness(Declared):
+class PoolReadiness(Declared, PoolOutputs):
     """Waits until the pool's nodes advertise their devices, then runs a smoke test of each."""
 
     token = "hardpoint:index:PoolReadiness"
@@ -19,7 +19,7 @@ class PoolReadiness(Declared):
         self, name: str, args: PoolArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:
         if isinstance(args, PoolArgs):
-            plan, proved = plan_pool(name, args, "PoolReadiness")
+            plan, proved = plan_pool(name, args, opts, "PoolReadiness")
             args = replace(
                 proved, bundles=[*(b for b in plan.bundles if b.name == SMOKE_NAMESPACE), *proved.bundles]
             )

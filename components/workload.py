@@ -6,11 +6,14 @@ from typing import Any
 
 import pulumi
 
+from ..kube.unknown import unknown
 from ..plan.workloads.namespaces import NAMESPACES
 from ..spec.findings import error
 from ..spec.stack import K6_TOKEN, SECRETS, AnyWorkload
-from .args import DEFERRED_IMAGE, PlatformArgs, Proved, deferred_image, plan_alone, refuse
+from .alone import plan_alone
+from .args import PlatformArgs, Proved, refuse
 from .declared import Declared
+from .later import IMAGE
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,15 +33,21 @@ class Workload(Declared):
 
     token = "hardpoint:index:Workload"
 
+    name: pulumi.Output[str]
+    """That of its Helm release, or else of the first of its objects that makes pods."""
+    namespace: pulumi.Output[str]
+    service: pulumi.Output[str | None]
+    """The name of its Service. Of several, the one that is named like the workload."""
+
     def __init__(
         self, name: str, args: WorkloadArgs | Proved, opts: pulumi.ResourceOptions | None = None
     ) -> None:
-        super().__init__(name, args if isinstance(args, Proved) else _alone(name, args), opts)
+        super().__init__(name, args if isinstance(args, Proved) else _alone(name, args, opts), opts)
 
 
-def _alone(name: str, args: WorkloadArgs) -> Proved:
-    placeholders = {key: f"deferred.invalid/env/{key}" for key in args.env}
-    deferred: dict[str, Any] = {"image": DEFERRED_IMAGE} if args.image is not None else {}
+def _alone(name: str, args: WorkloadArgs, opts: pulumi.ResourceOptions | None) -> Proved:
+    placeholders = {key: unknown(f"env/{key}") for key in args.env}
+    deferred: dict[str, Any] = {"image": IMAGE} if args.image is not None else {}
     deferred |= {"env": getattr(args.workload, "env", {}) | placeholders} if placeholders else {}
     if extra := sorted(deferred.keys() - type(args.workload).model_fields.keys()):
         raise refuse(
@@ -46,9 +55,9 @@ def _alone(name: str, args: WorkloadArgs) -> Proved:
         )
     workloads = {name: args.workload.model_copy(update=deferred)}
     secrets = {K6_TOKEN: args.k6_token} | {f"{SECRETS}.{key}": value for key, value in args.secrets.items()}
-    plan, proved = plan_alone(name, args, f"workloads.{name}", secrets, workloads=workloads)
-    values = {**proved.values, **deferred_image(args.image, args.mirror)}
-    values.update((placeholders[key], value) for key, value in args.env.items())
-    return replace(
-        proved, bundles=[*(b for b in plan.bundles if b.name == NAMESPACES), *proved.bundles], values=values
+    outputs = {placeholders[key]: value for key, value in args.env.items()}
+    outputs |= {} if args.image is None else {IMAGE: args.image}
+    plan, proved = plan_alone(
+        name, args, opts, f"workloads.{name}", secrets=secrets, outputs=outputs, workloads=workloads
     )
+    return replace(proved, bundles=[*(b for b in plan.bundles if b.name == NAMESPACES), *proved.bundles])

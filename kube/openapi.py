@@ -15,8 +15,7 @@ from .names import nearest, version_of
 from .objects import Json, dig, group_kind, without_nulls
 from .quantity import amounts
 from .schema import Malformed, dotted
-
-Location = tuple[int | str, ...]
+from .unknown import Location, is_unknown
 
 POD_TEMPLATE = "io.k8s.api.core.v1.PodTemplateSpec"
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")
@@ -80,7 +79,7 @@ class OpenApi:
         if id(schema) not in self._types:
             self._types[id(schema)] = _types_of(schema)
         names, types = self._types[id(schema)]
-        if types and type(value) not in types and not _is_instance(value, types):
+        if types and type(value) not in types and not (_is_instance(value, types) or is_unknown(value)):
             is_scalar = isinstance(value, int | float) and str in types
             yield f"{dotted(at)} must be {names}" + ("; quote it" if is_scalar else "")
         elif isinstance(value, list) and "items" in schema:

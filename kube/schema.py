@@ -6,6 +6,8 @@ Only `Malformed` blames the input. Any other exception is a fault of Hardpoint's
 from collections.abc import Iterator
 from typing import Any
 
+from .unknown import Location, is_unknown
+
 Shape = Any
 """A type; `[shape]` for a list; `{str: shape}` for a map; or a dict of fields, with `!` on those required."""
 
@@ -16,7 +18,7 @@ class Malformed(ValueError):
     """Something in a user's object that Kubernetes or an operator would not take."""
 
 
-def dotted(location: tuple[int | str, ...]) -> str:
+def dotted(location: Location) -> str:
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in location if step != "[key]")
     return "".join(steps).removeprefix(".")
 
@@ -29,7 +31,8 @@ def require(value: Any, shape: Shape, at: str = "") -> None:
 def faults(value: Any, shape: Shape, at: str = "") -> Iterator[str]:
     expected: Any = shape if isinstance(shape, type) else type(shape)
     if expected not in (type(value), object):
-        yield f"{at.lstrip('.') or 'it'} must be {_NAMES[expected]}"
+        if not is_unknown(value):
+            yield f"{at.lstrip('.') or 'it'} must be {_NAMES[expected]}"
     elif isinstance(shape, list):
         for index, item in enumerate(value):
             yield from faults(item, shape[0], f"{at}[{index}]")
@@ -42,6 +45,15 @@ def faults(value: Any, shape: Shape, at: str = "") -> Iterator[str]:
                 yield from faults(value[key], inner, f"{at}.{key}")
             elif key != field:
                 yield f"{at}.{key} is missing".lstrip(".")
+
+
+def covers(shape: Shape, location: Location) -> bool:
+    """Whether whoever reads `shape` reads the value at `location`."""
+    if not location or isinstance(shape, type):
+        return True
+    key = location[0]
+    inner = shape[0] if isinstance(shape, list) else shape.get(key, shape.get(f"{key}!", shape.get(str)))
+    return inner is not None and covers(inner, location[1:])
 
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"

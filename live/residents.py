@@ -1,8 +1,9 @@
 """The plan once more, beside the pods and objects that the cluster has already."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ..kube.objects import Json, dig, filled, labels_of, name_of, namespace_of
@@ -10,12 +11,16 @@ from ..kube.quantity import MI, exact, is_bytes
 from ..placement.requests import effective_requests, plus
 from ..plan.changes.record import Record
 from ..plan.model.bundle import OwnerKind, identity
+from ..plan.model.context import PlanContext
 from ..plan.model.resolved import LiveCluster
 from ..plan.planner import plan_of
 from ..plan.result import Plan
 from ..plan.workloads.namespaces import BUILT_IN_NAMESPACES
 from ..spec.findings import unchecked
 from .survey import Survey, members
+
+_AUTO_NAMED = re.compile(r"-[0-9a-f]{8}(?=-|$)")
+"""What Pulumi adds to the name of an object that has none."""
 
 
 def beside_residents(plan: Plan, found: Survey, earlier: Iterable[Record], *, is_whole: bool) -> Plan:
@@ -44,6 +49,15 @@ def beside_residents(plan: Plan, found: Survey, earlier: Iterable[Record], *, is
     return plan_of(replace(context, resolved=replace(context.resolved, live=live)))
 
 
+def without_pods_of(context: PlanContext, objects: Sequence[Json]) -> PlanContext:
+    """These objects are proved as they will be, so the pods that they have now are no residents."""
+    if not (live := context.resolved.live):
+        return context
+    makers = [obj for obj in objects if context.kind_of(obj).make]
+    pods = _of_others(live.pods, set(map(identity, objects)), makers)
+    return replace(context, resolved=replace(context.resolved, live=live._replace(pods=pods)))
+
+
 def others_pods(pods: Iterable[Json], plan: Plan | None, former: Iterable[str] = ()) -> list[Json]:
     """Those that hold a place on a node. Jobs' pods will make way, and are left out."""
     bundles = plan.bundles if plan else ()
@@ -51,18 +65,23 @@ def others_pods(pods: Iterable[Json], plan: Plan | None, former: Iterable[str] =
     operators = {
         namespace_of(obj) for b in bundles if b.owner.kind is OwnerKind.ADDON for obj in b.objects()
     } - BUILT_IN_NAMESPACES
+    makers = [p.planned.written for p in plan.proof.eligible if p.planned.made] if plan else []
+    return _of_others(
+        (p for p in pods if _holds_a_place(p) and namespace_of(p) not in operators), ours, makers
+    )
+
+
+def _of_others(pods: Iterable[Json], ours: set[str], makers: Iterable[Json]) -> list[Json]:
     # An operator's pods carry their object's name, in a way of its own.
-    made = [p.planned.written for p in plan.proof.eligible if p.planned.made] if plan else []
     stems: dict[str, set[str]] = defaultdict(set)
-    for obj in made:
+    for obj in makers:
         stems[namespace_of(obj)].add(name_of(obj))
 
     def is_ours(pod: Json) -> bool:
-        namespace = namespace_of(pod)
-        named = any(f"-{stem}-" in f"-{name_of(pod)}-" for stem in stems[namespace])
-        return namespace in operators or named or not ours.isdisjoint(_identities(pod))
+        named = any(f"-{stem}-" in f"-{name_of(pod)}-" for stem in stems[namespace_of(pod)])
+        return named or any(name in ours or _AUTO_NAMED.sub("", name) in ours for name in _identities(pod))
 
-    return [pod for pod in pods if _holds_a_place(pod) and not is_ours(pod)]
+    return [pod for pod in pods if not is_ours(pod)]
 
 
 def _holds_a_place(pod: Json) -> bool:

@@ -6,8 +6,10 @@ from dataclasses import replace
 from ..kube.schema import Malformed, require
 from ..spec.findings import Finding, error, listed, warning
 from ..spec.manifests import Written
+from .deferring import needed_values
 from .model.bundle import CHECK, Bundle, Hint, Owner, OwnerKind
 from .model.context import PlanContext
+from .result import Plan
 
 
 def addon_bundles(context: PlanContext, workloads: Sequence[Bundle]) -> Iterator[Bundle]:
@@ -26,6 +28,9 @@ def addon_bundles(context: PlanContext, workloads: Sequence[Bundle]) -> Iterator
         users = [(subject, obj) for subject, obj, keys in needs if addon.key in keys]
         pools = [pool.name for pool in context.pools.values() if addon.serves(pool)]
         if not (settings or users or pools):
+            continue
+        if faults := list(needed_values(context, addon)):
+            yield Bundle("", addon.key, owner, findings=faults)
             continue
         try:
             require(getattr(settings, "values", {}), addon.values)
@@ -77,3 +82,18 @@ def _disabled(bundle: Bundle, pools: Sequence[str], users: Sequence[str]) -> Bun
     blocked = Hint(f"has no device plugin, since {bundle.subject} is disabled", f"in {bundle.subject}, {fix}")
     chains = [replace(chain, blocked=blocked) for chain in bundle.chains]
     return Bundle("", bundle.name, bundle.owner, chains=chains, findings=findings, provides=bundle.provides)
+
+
+def needed_addons(plan: Plan, subject: str) -> Iterator[tuple[Bundle, str]]:
+    """The add-ons that the plan installs and that `subject` cannot do without, each with what it is for."""
+    devices = {
+        name for each in plan.proof.eligible if each.planned.subject == subject for name in each.pod.requests
+    }
+    objects = [obj for bundle in plan.bundles if bundle.subject == subject for obj in bundle.objects()]
+    addons = {Owner(OwnerKind.ADDON, addon.key): addon for addon in plan.context.addons}
+    for bundle in (bundle for bundle in plan.bundles if bundle.owner in addons and bundle.installs):
+        kinds = {
+            obj["kind"] for obj in objects if "." in obj["apiVersion"] and addons[bundle.owner].reads(obj)
+        }
+        if reasons := kinds or {name for chain in bundle.chains for name in chain.devices if name in devices}:
+            yield bundle, listed(sorted(reasons))

@@ -45,9 +45,10 @@ def context_of(resolved: Resolved, addons: Sequence[Addon], clouds: Mapping[str,
 
 
 def plan_of(context: PlanContext, checked: Sequence[Bundle] = ()) -> Plan:
-    """`checked` objects are proved along with the stack, in place of any of its own of the same name."""
+    """`checked` bundles are proved with the stack. One that is named after an object replaces its twin."""
     workloads, unplanned = _workloads(context)
     addons = list(addon_bundles(context, workloads))
+    checked = [bundle for bundle in checked if all(bundle.owner != addon.owner for addon in addons)]
     namespaces, workloads = gather_namespaces(context, workloads, addons)
     of_addons = pods_of(context, addons)
     inventory = inventory_of(context, addons, of_addons.pods)

@@ -14,6 +14,7 @@ from ..spec.findings import Refused, error
 from ..spec.kubectl import KUBECTL
 from ..spec.manifests import Written, guarded, objects_in, read_manifests
 from ..spec.reader import StackFile
+from .deferring import deferred
 from .model.addon import Addon
 from .model.bundle import REMOTE_MANIFEST, Bundle
 from .model.cloud import Cloud
@@ -27,7 +28,8 @@ _SECONDS = 60
 
 
 def resolve(source: StackFile, addons: Sequence[Addon], clouds: Mapping[str, type[Cloud]]) -> Resolved:
-    """Reads the files that the stack names. It needs no network."""
+    """Reads the files that the stack names. It needs no network. Raises Refused."""
+    source, outputs = deferred(source)
     inputs, unreadable, kinds = {}, {}, workload_kinds(addons)
     for name, workload in source.stack.workloads.items():
         try:
@@ -40,7 +42,7 @@ def resolve(source: StackFile, addons: Sequence[Addon], clouds: Mapping[str, typ
         if (settings := addon.settings(source.stack)) and settings.source
     }
     cloud = clouds[source.stack.cluster.kind](source.stack.cluster)
-    return Resolved(source, date.today(), inputs, unreadable, sources, list(cloud.read(source)))
+    return Resolved(source, date.today(), inputs, unreadable, sources, list(cloud.read(source)), outputs)
 
 
 def with_renders(context: PlanContext) -> PlanContext:

@@ -1,6 +1,6 @@
 """A finished plan, and what can be read from it."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..kube.images import Image
@@ -16,6 +16,9 @@ from .model.inventory import PoolInventory
 from .model.pool import tolerations_for
 from .model.secrets import masked
 from .proof.verdict import Proof
+
+OF_ROOM = ("may-strand", "no-capacity", "tight-capacity")
+"""The codes of findings that one pod can bring upon another."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +48,8 @@ class Plan:
     unplanned: Sequence[Finding] = ()
     """Why some workloads have no bundle."""
     drills: Drills | None = None
+    subjects: Collection[str] | None = None
+    """Those that were asked about, if not all were."""
 
     @property
     def ok(self) -> bool:
@@ -63,6 +68,7 @@ class Plan:
                 d.pod in fits and d.pod not in self.proof.doubted,
             )
             for d, pools in self.proof.eligible
+            if self.subjects is None or d.subject in self.subjects
         ]
 
     def render(self) -> list[Json]:
@@ -87,15 +93,29 @@ class Plan:
         proved = {image for eligible in self.proof.eligible for image in eligible.pod.images}
         return sorted({str(Image.parse(image)) for image in named | proved})
 
-    def pool_outputs(self) -> Json:
-        """What another stack needs to put a pod on each pool."""
+    def only(self, subjects: Collection[str]) -> "Plan":
+        """What concerns these, and whatever else they may have crowded out."""
+
+        def concerns(finding: Finding) -> bool:
+            return (
+                not finding.path
+                or finding.path in subjects
+                or finding.severity == "error"
+                or finding.code in OF_ROOM
+            )
+
+        waived = [pair for pair in self.waived if concerns(pair[0])]
+        return replace(
+            self, findings=tuple(filter(concerns, self.findings)), waived=waived, subjects=subjects
+        )
+
+    def pool_outputs(self, name: str) -> Json:
+        """What it takes to put a pod of one's own on the pool."""
+        pool = self.context.pools[name]
         return {
-            name: {
-                "nodeSelector": pool.selector,
-                "tolerations": tolerations_for([pool]),
-                "devices": self.inventory.devices(name),
-            }
-            for name, pool in self.context.pools.items()
+            "nodeSelector": pool.selector,
+            "tolerations": tolerations_for([pool]),
+            "devices": self.inventory.devices(name),
         }
 
     def allocatable(self, pool: str) -> dict[str, str]:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from .addon import AddonSettings
-from .fields import Model, Text, Word, matching
+from .fields import ImageName, Model, Text, matching
 from .workload import BaseWorkload, Platforms, Schedule
 
 
@@ -17,7 +17,7 @@ class FeastCronJob(Model):
     """The job that applies and materializes features."""
 
     schedule: Schedule | None = Field(default=None, description="Left out, the job exists but is suspended.")
-    image: Word | None = Field(
+    image: ImageName | None = Field(
         default=None, description="Any image with kubectl. Defaults to the official one."
     )
     platforms: Platforms = Field(default=[], description="The architectures that `image` is built for.")

@@ -14,13 +14,16 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
-from pydantic.alias_generators import to_camel
+from pydantic.alias_generators import to_camel, to_snake
 from pydantic_core import PydanticCustomError
 
 from ..kube import names, quantity
+from ..kube.schema import dotted
 from ..kube.taints import EFFECTS, Taint
+from ..kube.unknown import leaves
 from .documents import Spelled, SpelledFloat, SpelledInt
 from .findings import listed
+from .outputs import OR_OUTPUT, TAKE_OUTPUTS, is_output
 
 T = TypeVar("T")
 
@@ -60,7 +63,10 @@ class Model(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _drop_empty_keys(cls, data: Any, info: ValidationInfo) -> Any:
-        if not isinstance(data, dict) or info.context is not FROM_FILE:
+        if not isinstance(data, dict):
+            return data
+        if info.context is not FROM_FILE:
+            _refuse_needed_outputs(data)
             return data
         known = tuple(field.alias or name for name, field in cls.model_fields.items())
         unknown = {f" {key}": Unknown(known) for key in data if key not in known}
@@ -71,6 +77,21 @@ class Model(BaseModel):
         declared = type(self).model_fields
         default = {name: declared[name].get_default(call_default_factory=True) for name in fields}
         return [declared[name].alias or name for name in fields if getattr(self, name) != default[name]]
+
+
+def _refuse_needed_outputs(data: dict[str, Any]) -> None:
+    for key, value in data.items():
+        if to_snake(key) not in TAKE_OUTPUTS:
+            if at := next(((key, *at) for at, leaf in leaves(value) if is_output(leaf)), None):
+                message = (
+                    f"{dotted(at)} is an Output, and the proof needs it at preview, before Outputs are known"
+                )
+                raise invalid(f"{message}; give a plain value", "give a plain value", at=key)
+        elif key != "image" and any(
+            map(is_output, value if key == "objects" and isinstance(value, list) else [value])
+        ):
+            message = f"{key} is one Output, and Hardpoint needs its entries at preview"
+            raise invalid(f"{message}; give each value as an Output", "give each value as an Output", at=key)
 
 
 def _text(value: Any) -> Any:
@@ -246,6 +267,8 @@ Text = Annotated[str, BeforeValidator(_text), _scalar_schema("string", "number",
 Word = Annotated[
     str, BeforeValidator(_text), matching(r"[^\s\x00-\x1f]{1,1024}", "one word", "remove the spaces")
 ]
+ImageName = Annotated[Word, OR_OUTPUT]
+TextOrOutput = Annotated[Text, OR_OUTPUT]
 FilePath = Annotated[Text, matching(r"[^\x00]*", "a path", "remove the control character")]
 Whole = Annotated[int, Field(ge=0, le=1_000_000), BeforeValidator(_whole)]
 Positive = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_whole)]

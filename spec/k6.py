@@ -5,7 +5,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from .addon import ChartSettings
-from .fields import FilePath, ObjectName, Positive, Resources, Text, Word, invalid
+from .fields import FilePath, ImageName, ObjectName, Positive, Resources, Text, invalid
 from .workload import BaseWorkload, Env, Platforms
 
 
@@ -14,7 +14,7 @@ class K6(ChartSettings):
 
 
 class K6Workload(BaseWorkload):
-    image: Word | None = Field(default=None, description="Your own k6 build, for the runners.")
+    image: ImageName | None = Field(default=None, description="Your own k6 build, for the runners.")
     platforms: Platforms = Field(default=[], description="The architectures that `image` is built for.")
     resources: Resources = Field(default={}, description="Each runner's requests and limits.")
 

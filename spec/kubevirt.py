@@ -6,7 +6,21 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from .addon import AddonSettings
-from .fields import Bytes, LabelKey, Many, Model, ObjectName, Positive, Text, Tree, Whole, Word, invalid
+from .fields import (
+    Bytes,
+    ImageName,
+    LabelKey,
+    Many,
+    Model,
+    ObjectName,
+    Positive,
+    Text,
+    Tree,
+    Whole,
+    Word,
+    invalid,
+)
+from .outputs import OR_OUTPUT
 from .pools import PciId
 from .workload import BaseWorkload, Platforms
 
@@ -18,7 +32,7 @@ def _public_key(text: str) -> str:
     return text.strip()
 
 
-PublicKey = Annotated[Text, AfterValidator(_public_key)]
+PublicKey = Annotated[Text, AfterValidator(_public_key), OR_OUTPUT]
 
 
 class HostDevice(Model):
@@ -93,7 +107,7 @@ class Vm(BaseWorkload):
     """A KubeVirt virtual machine."""
 
     kind: Literal["vm"] = "vm"
-    image: Word = Field(description="A container disk.")
+    image: ImageName = Field(description="A container disk.")
     platforms: Platforms = Field(default=[], description="The architectures that the disk is built for.")
     cpus: Positive = Field(default=1, description="vCPUs.")
     memory: Bytes = Field(default="1Gi", description="The guest's memory.")

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from .fields import (
     SORTED,
     FilePath,
+    ImageName,
     LabelKey,
     Labels,
     LabelValue,
@@ -18,15 +19,16 @@ from .fields import (
     Positive,
     Resources,
     Text,
+    TextOrOutput,
     Tree,
     UnixId,
     Whole,
-    Word,
     invalid,
     matching,
     one_of,
     satisfying,
 )
+from .outputs import OR_OUTPUT
 from .pools import AS_GO_NAMES_IT, Hypervisor
 from .serving import Autoscaling, Health, Mount, MountPath, Port, PortName
 
@@ -43,7 +45,7 @@ Platforms = Many[
     ]
 ]
 Env = Annotated[
-    dict[Annotated[str, matching(r"[ -<>-~]+", "a variable's name", "remove the =")], Text], SORTED
+    dict[Annotated[str, matching(r"[ -<>-~]+", "a variable's name", "remove the =")], TextOrOutput], SORTED
 ]
 
 _CRON_FIELDS = (
@@ -114,12 +116,14 @@ class BaseWorkload(Model):
 
 
 class Container(Model):
-    image: Word = Field(description="The image to run.")
+    image: ImageName = Field(description="The image to run.")
     platforms: Platforms = Field(default=[], description="The architectures that the image is built for.")
-    command: list[Text] = Field(default=[], description="Replaces the image's entry point.")
-    args: list[Text] = Field(default=[], description="Replaces the image's arguments.")
+    command: list[TextOrOutput] = Field(default=[], description="Replaces the image's entry point.")
+    args: list[TextOrOutput] = Field(default=[], description="Replaces the image's arguments.")
     env: Env = Field(default={}, description="Environment variables. They are not secret.")
-    env_from_secrets: Many[ObjectName] = Field(default=[], description="Secrets whose keys become variables.")
+    env_from_secrets: Many[Annotated[ObjectName, OR_OUTPUT]] = Field(
+        default=[], description="Secrets whose keys become variables."
+    )
     resources: Resources = Field(default={}, description="Requests. All but `cpu` are limits too.")
     replicas: Whole = Field(default=1, description="Pods that run at the same time.")
     run_as_user: UnixId | None = Field(default=None, description="Defaults to 65534. 0 allows root.")

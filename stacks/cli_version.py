@@ -4,8 +4,7 @@ import os
 import subprocess
 from collections.abc import Iterator
 
-import psutil
-
+from ..components.engine import running_cli
 from ..kube.names import version_of
 from ..spec import Stack
 from ..spec.cluster import SANDBOX_CONTEXT
@@ -28,8 +27,7 @@ def cli_findings(stack: Stack) -> Iterator[Finding]:
 
 def _running_version() -> str | None:
     """Older engines do not tell a program their version, so the CLI above this process is asked."""
-    cli = next((process for process in psutil.Process().parents() if process.name() == "pulumi"), None)
-    if cli is None:
+    if (cli := running_cli()) is None:
         return None
     quiet = os.environ | {"PULUMI_SKIP_UPDATE_CHECK": "true"}
     return subprocess.run(

@@ -6,8 +6,9 @@ from collections.abc import Callable
 
 import pulumi
 
-from ..components.args import refusing
-from ..components.engine import is_mocked
+from ..components.args import refusing, tell
+from ..components.engine import finish, is_mocked
+from ..components.together import company_for
 from ..plan import Plan, deployable, make_plan
 from ..plan.changes.record import Record, record_of
 from ..spec import Refused, Stack, StackFile
@@ -21,8 +22,9 @@ from .wiring import Deployed, wire
 def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], object] | None = None) -> None:
     """Deploy `stack`, or else the one in Pulumi's config; or raise RunError, having declared nothing.
 
-    `then` is called once it is declared. On Pulumi's mocks, all of this happens before `run`
-    returns, and neither the cluster nor the last deployment is consulted.
+    `then` is called once it is declared, and a preview proves what that declares too. On Pulumi's
+    mocks, all of this happens before `run` returns, and
+    neither the cluster nor the last deployment is consulted.
     """
     if not is_mocked():
         # It keeps nearly all that it allocates, so collecting often, or on the way out, only costs time.
@@ -35,15 +37,21 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
         plan = _passed(deployable(_passed(make_plan(stack or configured_stack()))))
     target = TARGETS[plan.context.stack.cluster.kind]
 
-    def declare(plan: Plan, record: Record) -> None:
+    def declare(plan: Plan, record: Record) -> Deployed:
         for finding in plan.findings:
-            (pulumi.log.warn if finding.severity == "warning" else pulumi.log.info)(
-                str(finding).removeprefix("warning")
-            )
+            tell(finding)
         deployed = wire(plan, record, target.connect(plan, record))
+        company_for(plan.context.stack, deployed.provider).join(plan, plan.bundles)
         for name, value in deployed.outputs.items():
             pulumi.export(name, value)
-        if then:
+        return deployed
+
+    async def declare_more(deployed: Deployed) -> None:
+        if then and (is_mocked() or pulumi.runtime.is_dry_run()):
+            from .then import declare_and_prove
+
+            await declare_and_prove(then, deployed)
+        elif then:
             then(deployed)
 
     async def program() -> None:
@@ -51,10 +59,10 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
             judged, record = await target.judged(plan, is_whole=then is None)
             judged = judged.with_findings(list(cli_findings(plan.context.stack)))
             _passed(judged)
-        declare(judged, record)
+        await declare_more(declare(judged, record))
 
     if is_mocked():
-        declare(plan, record_of(plan))
+        finish(declare_more(declare(plan, record_of(plan))))
     else:
         pulumi.run(program)
 

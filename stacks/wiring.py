@@ -9,11 +9,12 @@ import pulumi
 from .. import components
 from ..components.args import ClusterAccess, Proved
 from ..components.declared import sdk_version
+from ..components.later import later_values
 from ..components.namespaces import Namespaces
 from ..plan import Plan
 from ..plan.changes.record import Record
 from ..plan.model.bundle import Bundle, submitted
-from ..plan.model.secrets import Secret
+from ..plan.outputs import outputs_of
 from .config import secret_value
 from .guards import RECORD, attempt_note
 
@@ -38,7 +39,7 @@ class Connection(NamedTuple):
 
 def wire(plan: Plan, record: Record, connection: Connection) -> Deployed:
     access, declared = connection.access, dict(connection.components)
-    outputs = {"pools": plan.pool_outputs(), **connection.outputs}
+    outputs = {"pools": {name: plan.pool_outputs(name) for name in plan.context.pools}, **connection.outputs}
     # The SDK's Provider class would copy $KUBECONFIG into the state, where it differs for each colleague.
     settings = {
         "context": access.context,
@@ -55,12 +56,12 @@ def wire(plan: Plan, record: Record, connection: Connection) -> Deployed:
     opts = pulumi.ResourceOptions(provider=provider, delete_before_replace=True)
     attempt = pulumi.CustomResource(note.type, "last-attempt", dict(note.inputs), opts)
 
-    secrets: dict[Secret | str, Any] = {Secret(key): secret_value(key) for key in plan.context.source.secrets}
+    values = later_values(plan, {key: secret_value(key) for key in plan.context.source.secrets})
     for bundle in plan.bundles:
         if bundle.resources and bundle.name not in declared:
             after = [attempt, *(declared[name] for name in bundle.after if name in declared)]
             proved, opts = (
-                Proved([bundle], access, secrets, after=after),
+                Proved([bundle], outputs_of(plan, bundle), access, values, after=after),
                 pulumi.ResourceOptions(providers=[provider]),
             )
             declared[bundle.name] = _component(bundle)(bundle.name, proved, opts)

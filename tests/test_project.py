@@ -27,6 +27,7 @@ MAY_IMPORT = {
     "components": {"kube", "spec", "plan", "live", "pulumi"},
     "stacks": {"kube", "spec", "plan", "live", "components", "pulumi"},
     "cli": {"kube", "spec", "plan", "live", "sandbox"},
+    "policy": {"kube", "spec", "plan", "components", "cli", "pulumi"},
 }
 SOURCES = {
     file: ast.parse(file.read_text()) for package in MAY_IMPORT for file in (ROOT / package).rglob("*.py")
@@ -47,8 +48,14 @@ PARTICULAR = {
 }
 GENERIC = (
     *("kube/", "placement/", "sandbox/"),
-    *(f"plan/{room}/" for room in ("changes", "charts", "day_two", "model", "pools", "proof", "workloads")),
-    *(f"plan/{name}.py" for name in ("installation", "planner", "resolve", "result")),
+    *(
+        f"plan/{room}/"
+        for room in ("changes", "charts", "day_two", "model", "pools", "programs", "proof", "workloads")
+    ),
+    *(
+        f"plan/{name}.py"
+        for name in ("checking", "deferring", "installation", "outputs", "planner", "resolve", "result")
+    ),
     *(
         f"live/{name}.py"
         for name in ("client", "marks", "nodes", "owners", "readiness", "survey", "taints", "verify")
@@ -200,3 +207,16 @@ def test_the_readmes_refusal_is_real(tmp_path, monkeypatch, capsys):
         [f for f in make_plan(read_stack("Pulumi.dev.yaml")).findings if f.severity == "error"], sys.stdout
     )
     assert capsys.readouterr().out.strip() == refusal.strip()
+
+
+def test_every_args_field_and_output_is_documented():
+    components, page = importlib.import_module("hardpoint.components"), (ROOT / "docs/library.md").read_text()
+    ours = {base for name in components.__all__ for base in getattr(components, name).__mro__}
+    fields = {
+        field
+        for base in ours
+        if base.__module__.startswith("hardpoint.")
+        for field, annotation in vars(base).get("__annotations__", {}).items()
+        if "ClassVar" not in str(annotation)
+    }
+    assert len(fields) > 30 and [field for field in fields if f"`{field}`" not in page] == []

@@ -35,6 +35,13 @@ class Origin(NamedTuple):
     repository: str | None
     version: str | None
 
+    @classmethod
+    def of(cls, chart: str, repository: str | None, version: str | None) -> "Origin":
+        """Helm takes no OCI registry as a repository."""
+        if repository and repository.startswith("oci://"):
+            return cls(f"{repository.rstrip('/')}/{chart}", None, version)
+        return cls(chart, repository, version)
+
 
 class Release(NamedTuple):
     name: str
@@ -42,21 +49,22 @@ class Release(NamedTuple):
     kubernetes: str
 
 
-def pulled(origin: Origin) -> Path:
-    """The chart's archive. A published version is taken never to change."""
+def pulled(origin: Origin, *as_of: str) -> Path:
+    """The chart's archive. A published version is taken never to change, but a range needs an `as_of`."""
 
     def fill(folder: Path) -> None:
         flags = {"repo": origin.repository, "version": origin.version, "destination": folder}
         _helm("pull", *(f"--{flag}={value}" for flag, value in flags.items() if value), "--", origin.chart)
 
-    return next(cached(f"charts/{digest(origin, length=20)}", fill).glob("*.tgz"))
+    return next(cached(f"charts/{digest(origin, *as_of, length=20)}", fill).glob("*.tgz"))
 
 
-def template(chart: Path, release: Release, values: Json) -> list[Json]:
+def template(chart: Path, release: Release, values: Json, *, has_stand_ins: bool = False) -> list[Json]:
     """What an install makes, with its hooks, and what only an upgrade does. `crds/` is left out."""
-    installed = _objects(chart, release, values)
+    flags = ["--skip-schema-validation"] if has_stand_ins else []
+    installed = _objects(chart, release, values, *flags)
     try:
-        upgraded = _objects(chart, release, values, "--is-upgrade")
+        upgraded = _objects(chart, release, values, *flags, "--is-upgrade")
     except HelmError:
         # Some charts then look their own Secret up, and no cluster is there to ask.
         return installed

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...kube.objects import Json, merged, nested
+from ...kube.unknown import Location
 from ..model.bundle import identity
 
 _MARKER = "hardpoint.dev/marker-"
 _FORMS = {"nodeSelector": dict, "tolerations": list}
-Location = tuple[str | int, ...]
 
 
 class _Field(NamedTuple):

@@ -11,8 +11,9 @@ from typing import Any, NamedTuple
 
 from ...kube.names import did_you_mean
 from ...kube.objects import Json, dig, digest, filled, merged, nested, without_nulls
+from ...kube.unknown import unknowns_in
 from ...spec.documents import read_file
-from ...spec.findings import Refused, error
+from ...spec.findings import Refused, error, listed
 from ...spec.helm import Helm
 from ...spec.kubectl import KUBECTL
 from ...spec.reader import NAMESPACE, StackFile
@@ -22,8 +23,9 @@ from ..toolchain import ToolchainError, cached
 from .files import contents_of, default_values
 from .helm import HelmError, Origin, Release, pulled, template
 from .placing import placing_values
+from .probing import probed
 
-_FORMAT = 3
+_FORMAT = 4
 """Raise this when a render that is cached would no longer be right."""
 _STAND_IN = "a-secret-that-is-known-only-to-pulumi"
 
@@ -35,6 +37,8 @@ class Rendered(NamedTuple):
     objects: Sequence[Json]
     unremoved: Sequence[str]
     """Defaults that a null was meant to remove. The provider lets no null through to Helm."""
+    optional: Sequence[tuple[str, Json]]
+    """Objects that it makes or not, each with the unknown value that decides."""
 
 
 def rendered(source: StackFile, spec: Helm, release: Release, placed: Json, path: str) -> Rendered:
@@ -52,6 +56,8 @@ def rendered(source: StackFile, spec: Helm, release: Release, placed: Json, path
         )
     except HelmError as cause:
         message = f"the chart {spec.chart} cannot be rendered\n{cause}"
+        if outputs := unknowns_in(own).values():
+            message += f"\ntext stood in for {listed(outputs)}; an Output for a map or a list needs its keys"
         raise Refused(
             error(
                 "unusable-chart", f"{path}.values" if spec.values else path, message, "mend what Helm names"
@@ -62,9 +68,9 @@ def rendered(source: StackFile, spec: Helm, release: Release, placed: Json, path
         raise Refused(
             error("missing-dependency", f"{path}.chart", f"Helm cannot be run: {cause}", fix)
         ) from None
-    placing, objects, unremoved = json.loads((folder / "render.json").read_bytes())
+    placing, objects, unremoved, optional = json.loads((folder / "render.json").read_bytes())
     values = merged(without_nulls(own), placing, *(nested(*each) for each in secrets.items()))
-    return Rendered(origin, values, objects, unremoved)
+    return Rendered(origin, values, objects, unremoved, optional)
 
 
 def _located(source: StackFile, spec: Helm, path: str) -> tuple[Path, Json, Any]:
@@ -79,9 +85,7 @@ def _located(source: StackFile, spec: Helm, path: str) -> tuple[Path, Json, Any]
         contents = contents_of(chart)
         return chart, {"chart": where, "description": f"A local chart, with the digest {contents}"}, contents
 
-    origin = Origin(spec.chart, spec.repository, spec.version)
-    if spec.repository and spec.repository.startswith("oci://"):
-        origin = Origin(f"{spec.repository.rstrip('/')}/{spec.chart}", None, spec.version)
+    origin = Origin.of(spec.chart, spec.repository, spec.version)
     try:
         chart = pulled(origin)
     except HelmError as cause:
@@ -93,12 +97,15 @@ def _located(source: StackFile, spec: Helm, path: str) -> tuple[Path, Json, Any]
 
 
 def _render(chart: Path, release: Release, written: Json, placed: Json, folder: Path) -> None:
-    render, values = partial(template, chart, release), without_nulls(written)
-    objects, defaults, placing = render(values), default_values(chart), {}
+    values, defaults, placing = without_nulls(written), default_values(chart), {}
+    render = partial(template, chart, release, has_stand_ins=bool(unknowns_in(values)))
+    objects, optional = probed(render, defaults, values)
     if placed:
-        placing = placing_values(defaults, values, objects, placed, render)
-        objects = render(merged(values, placing))
-    (folder / "render.json").write_text(json.dumps([placing, objects, list(_nulled(written, defaults))]))
+        placing = placing_values(defaults, values, objects, placed, lambda v: probed(render, defaults, v)[0])
+        objects, optional = probed(render, defaults, merged(values, placing))
+    (folder / "render.json").write_text(
+        json.dumps([placing, objects, list(_nulled(written, defaults)), optional])
+    )
 
 
 def _nulled(values: Json, defaults: Json) -> Iterator[str]:

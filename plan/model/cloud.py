@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from ...hardware.vm_sizes import VmSize
 from ...kube.names import ZONE
@@ -15,6 +15,9 @@ from .context import PlanContext
 from .inventory import PoolInventory
 from .pods import EligiblePools
 from .pool import ResolvedPool
+
+if TYPE_CHECKING:
+    from .program import DeclaredPools, Program
 
 
 class PoolIdentity(NamedTuple):
@@ -44,6 +47,8 @@ class Cloud(ABC):
     """What NVIDIA's container toolkit must be told of its nodes."""
     key_names: ClassVar[Mapping[str, str]] = {}
     """The stack keys behind fixed fields, where their names differ."""
+    labels_pools: ClassVar[bool] = True
+    """Its nodes have the labels that Hardpoint derives."""
     no_gpu_vms: ClassVar[str] = ""
     """Why no other instance type would let VMs have GPUs."""
     zone_keys: ClassVar[Sequence[str]] = (ZONE,)
@@ -57,6 +62,11 @@ class Cloud(ABC):
 
     def __init__(self, settings: Any) -> None:
         self.settings = settings
+
+    @classmethod
+    def declared_in(cls, program: "Program") -> "DeclaredPools | None":
+        """A cluster of this kind that someone's own program declares. Raises Refused."""
+        return None
 
     @property
     def version(self) -> str:

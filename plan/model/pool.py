@@ -142,9 +142,11 @@ class ResolvedPool:
 
     def _own_labels(self) -> Iterator[tuple[str, str]]:
         spec, card = self.spec, self.hardware.card
-        yield labels.POOL, self.name
         if spec.spot:
             yield self.cloud.spot_taint.key, self.cloud.spot_taint.value
+        if not self.cloud.labels_pools:
+            return
+        yield labels.POOL, self.name
         if self.runs_vms:
             yield labels.VMS, "true"
         # These only inform, so nobody is made to put them on nodes by hand.

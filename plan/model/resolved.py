@@ -42,6 +42,8 @@ class Resolved:
     sources: Mapping[str, Source] = field(default_factory=dict)
     """By add-on, the `source` that the stack names."""
     findings: Sequence[Finding] = ()
+    outputs: Mapping[str, Any] = field(default_factory=dict)
+    """Pulumi's Outputs, by the unknown value that stands for each in the stack."""
     fetched: Mapping[str, Sequence[Json]] = field(default_factory=dict)
     """By location, the objects of add-ons' manifests. Only a deployment fetches them."""
     live: LiveCluster | None = None

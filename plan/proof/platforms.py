@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...kube.images import BOTH, Image
 from ...kube.names import ARCH, OS
 from ...kube.objects import dig
+from ...kube.unknown import is_unknown
 from ...spec.findings import Finding, error, listed, warning
 from ..model.bundle import OwnerKind
 from ..model.context import PlanContext
@@ -61,7 +62,7 @@ def _architectures(context: PlanContext, eligible: EligiblePools) -> Iterator[Fi
             elif not built_for and arch != "amd64":
                 message = (
                     f"{pod.name} can land on {listed(pools)}, which is {arch}, "
-                    f"and the platforms of {image} are not known"
+                    f"and the platforms of {'its image' if is_unknown(image) else image} are not known"
                 )
                 yield warning(
                     "unknown-architecture",

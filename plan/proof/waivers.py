@@ -14,6 +14,7 @@ _BINDING = {
     "invalid-yaml",
     "missing-key",
     "unknown-pool",
+    "unknown-value",
     "unreadable-file",
     "unusable-chart",
 }

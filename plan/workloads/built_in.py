@@ -24,6 +24,7 @@ from ..model.context import PlanContext
 from .objects import usable
 from .pod_specs import placement, pod_spec, pool_named
 from .serving import SKIP_AWAIT, companions, mounted, patched, peers_service, served, spread
+from .unknowns import require_known
 
 _LONGEST_CRON_JOB, _LONGEST_HOSTNAME = 52, 63
 # Without this, a failed Job would stay failed until its template changed.
@@ -55,6 +56,8 @@ def workload_bundle(
 
 def pod_workload(context: PlanContext, name: str, spec: Deployment | Job | CronJob) -> Bundle:
     path, namespace = f"workloads.{name}", spec.namespace or "default"
+    if spec.pod_spec:
+        require_known(context, Written(manifest("v1", "Pod", name, spec=spec.pod_spec)))
     equipment = [found for addon in context.addons if (found := addon.equip(context, spec))]
     devices = {device: count for part in equipment for device, count in part.devices.items()}
     spec = spec.model_copy(update={"resources": devices | spec.resources})

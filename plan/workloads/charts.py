@@ -14,6 +14,7 @@ from ..model.context import PlanContext
 from .built_in import workload_bundle
 from .objects import is_test_hook, strays, usable
 from .pod_specs import placement, pool_named
+from .unknowns import bears_on_pods, output_needed
 
 if TYPE_CHECKING:
     from ..charts.rendering import Rendered
@@ -42,7 +43,13 @@ def read_chart(context: PlanContext, name: str, spec: Helm) -> "Rendered":
 
 def chart_workload(context: PlanContext, name: str, spec: Helm) -> Bundle:
     path, release, namespace = f"workloads.{name}", spec.release or name, spec.namespace or "default"
-    origin, values, made, unremoved = context.resolved.inputs[name]
+    origin, values, made, unremoved, optional = context.resolved.inputs[name]
+    if faults := [
+        output_needed(source, f"it decides whether the chart makes {Written(obj).title}")
+        for source, obj in optional
+        if bears_on_pods(context, obj)
+    ]:
+        raise Refused(*faults)
     entries = usable(context, (Written(obj) for obj in made if not is_test_hook(obj)), namespace, path)
     placed = placement(spec, pool_named(context, spec.pool, path), path)
     images: list[str] = []

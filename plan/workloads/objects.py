@@ -20,7 +20,9 @@ from ...spec.manifests import Written, guarded
 from ..model.bundle import identity
 from ..model.context import PlanContext
 from ..model.kinds import CustomKind, require_shape
+from .unknowns import require_known
 
+TEST_HOOK = "a Helm test hook"
 _TEST_HOOKS = {"test", "test-success", "test-failure"}
 _MOST_FAULTS = 5
 
@@ -36,6 +38,7 @@ def usable(
     findings: list[Finding] = []
     for entry in written:
         try:
+            require_known(context, entry)
             with guarded(entry, path or identity(entry.obj)):
                 if faults := list(islice(_faults(context, entry.obj), _MOST_FAULTS)):
                     raise Malformed("\n".join(faults))

@@ -1,7 +1,7 @@
 """An AKS cluster that Hardpoint creates."""
 
 from collections.abc import Iterable, Sequence
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 from ....kube.names import ZONE
 from ....kube.objects import Json, dig
@@ -25,6 +25,9 @@ from .quota import quota_family, surge_nodes
 from .rules import aks_findings, waking_findings
 from .sdk import sdk_findings
 from .storage import DISK_ZONE, ephemeral_storage, storage_classes
+
+if TYPE_CHECKING:
+    from ...model.program import DeclaredPools, Program
 
 _STACK_KEYS = {
     "osSKU": "osSku",
@@ -54,6 +57,12 @@ class Aks(AzureNodes):
     no_zone = "0"
     scale_from_zero = "Hardpoint sets the autoscaler's tags, but AKS does not document them"
     replacement = "to go ahead, follow the runbook, which starts with protect: false"
+
+    @classmethod
+    def declared_in(cls, program: "Program") -> "DeclaredPools | None":
+        from .declared import declared_pools
+
+        return declared_pools(program.declarations)
 
     @property
     def tolerates_devices(self) -> bool:

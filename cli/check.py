@@ -1,0 +1,103 @@
+"""`hardpoint check` and `hardpoint policy`: the proof of what is not in a stack."""
+
+import os
+import shutil
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, get_args
+
+import typer
+
+from ..kube.names import is_dns_label
+from ..plan import context_for
+from ..plan.planner import plan_of
+from ..plan.toolchain import say
+from ..plan.workloads.checked import checked_bundles
+from ..plan.workloads.objects import TEST_HOOK, is_test_hook
+from ..spec import Refused, read_stack
+from ..spec.findings import error
+from ..spec.manifests import read_manifests
+from ..spec.workload import PlatformName
+from .options import AsJson, StackName, StackPath, Strict, stack_file
+from .outcome import finish, refusals
+from .report import Report, report_of
+
+
+def check(
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH]...", help="Files, folders, or - for standard input."),
+    ] = None,
+    preview: Annotated[
+        Path | None,
+        typer.Option(
+            "--pulumi", metavar="FILE", help="The output of `pulumi preview --json --show-sames`, or -."
+        ),
+    ] = None,
+    stack: StackName = None,
+    file: StackPath = None,
+    platforms: Annotated[
+        str, typer.Option(metavar="LIST", help="The architectures of all their images, such as amd64,arm64.")
+    ] = "",
+    namespace: Annotated[
+        str | None, typer.Option("--namespace", "-n", metavar="NAME", help="That of objects that name none.")
+    ] = None,
+    strict: Strict = False,
+    as_json: AsJson = False,
+) -> None:
+    """Prove anyone's manifests, or anyone's Pulumi program, against a stack's pools."""
+    built_for = [name.strip().removeprefix("linux/") for name in platforms.lower().split(",") if name.strip()]
+    if bool(paths) == bool(preview):
+        raise typer.BadParameter("give either PATH or --pulumi")
+    if not set(built_for) <= set(get_args(PlatformName)):
+        raise typer.BadParameter(f"--platforms takes {', '.join(get_args(PlatformName))}")
+    if namespace is not None and (preview or not is_dns_label(namespace)):
+        raise typer.BadParameter(
+            "--namespace takes lower-case letters, digits and dashes, and goes with PATH"
+        )
+    try:
+        if preview:
+            report = _of_preview(preview, stack, file, built_for)
+        else:
+            report = _of_manifests(paths or (), stack_file(stack, file), built_for, namespace)
+    except Refused as refusal:
+        report = Report(refusal.findings)
+    finish(replace(report, strict=strict), as_json)
+
+
+def _of_manifests(
+    paths: Sequence[Path], file: Path, platforms: Sequence[str], namespace: str | None
+) -> Report:
+    context = context_for(read_stack(file))
+    written, duplicates = read_manifests(paths, "")
+    checked = checked_bundles(context, written, platforms, namespace)
+    plan = plan_of(context, checked).with_findings(duplicates).only({bundle.subject for bundle in checked})
+    return report_of(plan, [(entry.title, TEST_HOOK) for entry in written if is_test_hook(entry.obj)])
+
+
+def _of_preview(preview: Path, stack: str | None, file: Path | None, platforms: Sequence[str]) -> Report:
+    from ..plan.checking import review_of
+    from ..plan.programs.preview import read_preview
+
+    source = read_stack(stack_file(stack, file)) if stack or file else None
+    review = review_of(
+        read_preview(preview), Path(), source, lambda: read_stack(stack_file(None, None)), platforms
+    )
+    return report_of(review.plan, review.left_out)
+
+
+def policy() -> None:
+    """Print the folder of a policy pack, for `pulumi preview --policy-pack`."""
+    with refusals():
+        if not find_spec("pulumi_policy"):
+            message = "the policy pack needs pulumi-policy"
+            raise Refused(
+                error("missing-dependency", "", message, "install Hardpoint with its `policy` extra")
+            )
+    python = shutil.which(os.environ.get("PULUMI_PYTHON_CMD", "python3"))
+    if not python or Path(python).parent != Path(sys.executable).parent:
+        say(f"Pulumi must run it with this Python: export PULUMI_PYTHON_CMD={sys.executable}")
+    print(Path(__file__).absolute().parent.with_name("policy"))

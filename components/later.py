@@ -1,0 +1,51 @@
+"""Values that a plan only stands for, secrets and Outputs, on their way back into its resources."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pulumi
+
+from ..kube.images import mirrored
+from ..kube.unknown import unknown
+from ..plan import Plan
+from ..plan.model.secrets import Secret
+
+Later = Mapping[Secret | str, pulumi.Input[Any]]
+"""By what stands for each."""
+
+IMAGE = unknown("image:0")
+"""Stands for the image in a component's args. Resources' revisions digest it, so it must not change."""
+
+
+def later_values(
+    plan: Plan, secrets: Mapping[str, pulumi.Input[str]], outputs: Mapping[str, pulumi.Input[Any]] = {}
+) -> Later:
+    """Planning may have put an Output in a mirror, or in JSON."""
+    values: dict[Secret | str, Any] = {
+        Secret(key): pulumi.Output.secret(held) for key, held in secrets.items()
+    }
+    mirror = plan.context.mirror
+    for text, given in {**plan.context.resolved.outputs, **outputs}.items():
+        output = pulumi.Output.from_input(given)
+        values[mirrored(text, mirror)] = output.apply(lambda image: mirrored(str(image), mirror))
+        values[json.dumps(text)] = output.apply(lambda value: json.dumps(value, default=str))
+        values[text] = output
+    return values
+
+
+def filled_in(tree: Any, values: Later) -> Any:
+    if isinstance(tree, Secret):
+        return values.get(tree, tree)
+    if isinstance(tree, str):
+        return values.get(tree, tree) if tree in values or unknown("") not in tree else _woven(tree, values)
+    if isinstance(tree, dict):
+        return {key: filled_in(value, values) for key, value in tree.items()}
+    return [filled_in(item, values) for item in tree] if isinstance(tree, Sequence) else tree
+
+
+def _woven(text: str, values: Later) -> pulumi.Output[str]:
+    known = sorted((key for key in values if isinstance(key, str)), key=len, reverse=True)
+    parts = re.split(f"({'|'.join(map(re.escape, known))})", text) if known else [text]
+    return pulumi.Output.concat(*(values.get(part, part) for part in parts))

@@ -1,0 +1,1 @@
+"""The proof of what anyone's Pulumi program declares."""

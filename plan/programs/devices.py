@@ -1,0 +1,52 @@
+"""Pools that a program declares have no add-ons, so only its own DaemonSets are known to serve them."""
+
+from collections.abc import Iterator
+
+from ...kube.names import is_under
+from ...kube.objects import dig
+from ...kube.quantity import is_device
+from ...placement.pods import Lifetime, Pod
+from ...spec.findings import Finding, listed, warning
+from ..model.labels import GPU
+from ..model.program import DeclaredPools
+from ..result import Plan
+
+_PLUGINS = "/var/lib/kubelet/device-plugins"
+_OF_NODES = ("device-missing", "no-capacity", "pod-too-large", "selector-unmatched", "taint-not-tolerated")
+
+
+def unserved(plan: Plan) -> Iterator[Finding]:
+    eligible = plan.proof.eligible
+    served = {pool for each in eligible if _is_plugin(each.pod) for pool in each.pools}
+    served |= {chain.pool for bundle in plan.bundles for chain in bundle.chains}
+    for planned, pools in eligible:
+        if GPU in planned.pod.requests and (bare := [pool for pool in pools if pool not in served]):
+            message = f"{planned.pod.name} asks for {GPU}, and no device plugin here runs on {listed(bare)}"
+            fix = "declare one that tolerates the pool's taints, or describe the cluster in a stack file"
+            yield warning("addon-undeclared", planned.subject, message, fix)
+
+
+def _is_plugin(pod: Pod) -> bool:
+    paths = (str(dig(volume, "hostPath", "path")).rstrip("/") for volume in pod.spec.get("volumes", ()))
+    return pod.lifetime is Lifetime.DAEMON and _PLUGINS in paths
+
+
+def uncertain(plan: Plan, pools: DeclaredPools) -> Iterator[tuple[str, str]]:
+    """The subjects and codes of errors that something outside the program could lift."""
+    has_gpus = any(pool.hardware.cards for pool in plan.context.pools.values())
+    for planned, _ in plan.proof.eligible:
+        pod = planned.pod
+        asked = [*(each.key for each in pod.constraints.requirements()), *filter(is_device, pod.requests)]
+        unsure = [
+            key
+            for key in asked
+            if key != GPU
+            and (has_gpus or not is_under(key, "nvidia.com"))
+            and (key in pod.requests or key in pools.unsure_labels or is_under(key, *pools.unsure_labels))
+        ]
+        is_pinned = any(
+            each.key in pools.name_labels and set(each.values) <= plan.context.pools.keys()
+            for each in pod.constraints.selector
+        )
+        if unsure or not (pools.is_whole or is_pinned):
+            yield from ((planned.subject, code) for code in _OF_NODES)

@@ -1,0 +1,118 @@
+"""The Kubernetes objects that a program's resources make."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...kube.objects import CLUSTER_SCOPED, Json, dig, digest, makes_pods, merged
+from ...kube.unknown import is_unknown
+from ...spec.findings import Finding, listed, unchecked
+from ..model.bundle import RELEASE
+from ..model.program import Declaration, Program
+from .releases import Unrendered, release_objects
+
+_PROVIDER = "pulumi:providers:kubernetes"
+# Components, whose children are ordinary resources.
+_GROUPS = ("kubernetes:helm.sh/", "kubernetes:kustomize", "kubernetes:yaml")
+
+
+@dataclass
+class Gathered:
+    objects: list[tuple[Declaration, Json]] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    optional: list[tuple[Declaration, str, Json]] = field(default_factory=list)
+    """Objects that a chart makes or not, each with the unknown value that decides."""
+    is_one_cluster: bool = True
+
+
+def subject_of(declaration: Declaration) -> str:
+    """For what is not one object."""
+    return f"{declaration.type.rpartition(':')[2].lower()}/{declaration.name}"
+
+
+def gather(program: Program, folder: Path, version: str, context: str | None) -> Gathered:
+    """Renders charts for that `version` of Kubernetes. Their paths are relative to `folder`."""
+    gathered = Gathered(findings=list(program.findings))
+    providers = {each.urn: each.inputs for each in program.declarations if each.type == _PROVIDER}
+    parents = {each.parent for each in program.declarations}
+    for declaration in _on_the_cluster(program.declarations, providers, context, gathered):
+        subject, namespace = subject_of(declaration), dig(providers, declaration.provider, "namespace")
+        if declaration.type == RELEASE:
+            namespace = declaration.inputs.get("namespace") or namespace
+            try:
+                objects, optional = release_objects(declaration, folder, version, namespace)
+            except Unrendered as cause:
+                fix = "run `helm template` yourself, and give that to `hardpoint check`"
+                gathered.findings.append(unchecked("unusable-chart", subject, str(cause), fix))
+                continue
+            gathered.objects += ((declaration, _placed(obj, declaration.name, namespace)) for obj in objects)
+            gathered.optional += ((declaration, *each) for each in optional)
+        elif not declaration.type.startswith(_GROUPS):
+            gathered.objects += ((declaration, obj) for obj in _objects(declaration, namespace, gathered))
+        elif not any(map(declaration.is_at, parents)):
+            message = (
+                f"{declaration.name} has no children, as when its values or its YAML are not known until `up`"
+            )
+            gathered.findings.append(
+                unchecked("not-known-offline", subject, message, "preview it again after `up`")
+            )
+    return gathered
+
+
+def _on_the_cluster(
+    declarations: Sequence[Declaration], providers: dict[str, Json], context: str | None, gathered: Gathered
+) -> list[Declaration]:
+    """Providers that are set up differently may lead to different clusters."""
+    ours = [each for each in declarations if each.type.startswith("kubernetes:")]
+    targets = {
+        each.provider: (dig(providers, each.provider, "context"), dig(providers, each.provider, "kubeconfig"))
+        for each in ours
+        if each.provider
+    }
+    if len(set(map(digest, targets.values()))) < 2:
+        return ours
+    if context not in (named for named, _ in targets.values() if named):
+        gathered.is_one_cluster = False
+        return ours
+    others = {provider for provider, (named, _) in targets.items() if named not in (None, context)}
+    if elsewhere := [each.name for each in ours if each.provider in others]:
+        message = f"{listed(elsewhere)} is not proved, since its provider has another context than {context}"
+        gathered.findings.append(
+            unchecked("not-known-offline", "", message, "prove it against that cluster's stack file")
+        )
+    return [each for each in ours if each.provider not in others]
+
+
+def _objects(declaration: Declaration, namespace: str | None, gathered: Gathered) -> Iterator[Json]:
+    api_version, kind = (
+        declaration.type.removeprefix("kubernetes:").removeprefix("core/").rpartition(":")[::2]
+    )
+    inputs = {key: value for key, value in declaration.inputs.items() if not key.startswith("__")}
+    obj = inputs | {"apiVersion": api_version, "kind": kind.removesuffix("Patch")}
+    if kind.endswith("Patch") and obj["kind"] != "Namespace":
+        if makes_pods(obj):
+            message = f"{declaration.name} patches a {obj['kind']}, of which the rest is not known"
+            fix = "`hardpoint verify` shows whether its pods run"
+            gathered.findings.append(unchecked("not-known-offline", subject_of(declaration), message, fix))
+    elif kind.endswith("List") and isinstance(obj.get("items"), list):
+        usual = {"apiVersion": api_version, "kind": kind.removesuffix("List")}
+        yield from (
+            _placed(usual | item, declaration.name, namespace)
+            for item in obj["items"]
+            if isinstance(item, dict)
+        )
+    else:
+        yield _placed(obj, declaration.name, namespace)
+
+
+def _placed(obj: Json, name: str, namespace: str | None) -> Json:
+    """Pulumi names an object that has no name after its resource."""
+    metadata = obj.get("metadata")
+    if is_unknown(metadata):
+        metadata = {"namespace": metadata}
+    if not isinstance(metadata, dict):
+        metadata = {}
+    if is_unknown(metadata.get("name")) or not metadata.get("name"):
+        metadata = metadata | {"name": name}
+    is_scoped = namespace and obj["kind"] not in CLUSTER_SCOPED
+    return obj | {"metadata": merged({"namespace": namespace} if is_scoped else {}, metadata)}

@@ -1,0 +1,68 @@
+"""Reads the output of `pulumi preview --json`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from ...kube.objects import Json, dig
+from ...kube.schema import Malformed, Shape, require
+from ...spec.findings import Finding, Refused, error, unchecked
+from ...spec.manifests import STDIN
+from ..model.program import Declaration, Program
+
+_COMMAND = "`pulumi preview --json --show-sames`"
+_STATE: Shape = {"urn!": str, "type!": str, "inputs": dict, "parent": str, "provider": str}
+_PREVIEW: Shape = {
+    "steps": [{"op!": str, "newState": _STATE}],
+    "diagnostics": [dict],
+    "changeSummary": {str: int},
+}
+
+
+def read_preview(path: Path) -> Program:
+    """Raises Refused."""
+    name = "standard input" if path == STDIN else str(path)
+    try:
+        preview = json.loads(sys.stdin.buffer.read() if path == STDIN else path.read_bytes())
+        require(preview, _PREVIEW)
+        if preview.keys().isdisjoint(_PREVIEW):
+            raise Malformed("it has no steps")
+    except OSError as cause:
+        raise Refused(
+            error("unreadable-file", "", f"cannot read {name}: {cause.strerror}", "check the path")
+        ) from None
+    except (ValueError, RecursionError) as cause:
+        message = f"{name} is not the output of `pulumi preview --json`: {cause}"
+        raise Refused(
+            error("invalid-value", "", message, f"give the standard output of {_COMMAND}")
+        ) from None
+    states = {
+        step["newState"]["urn"]: step["newState"]
+        for step in preview.get("steps", ())
+        if "newState" in step and not step["op"].startswith(("delete", "discard", "read", "refresh"))
+    }
+    return Program(list(map(_declaration, states.values())), list(_omissions(preview)))
+
+
+def _declaration(state: Json) -> Declaration:
+    return Declaration.sent(
+        state["type"],
+        state["urn"].split("::", 3)[-1],
+        state.get("inputs", {}),
+        parent=state.get("parent", ""),
+        provider=state.get("provider", "").rpartition("::")[0],
+        urn=state["urn"],
+    )
+
+
+def _omissions(preview: Json) -> Iterator[Finding]:
+    shown = sum(step["op"] == "same" for step in preview.get("steps", ()))
+    if (missing := dig(preview, "changeSummary", "same", default=0) - shown) > 0:
+        message = (
+            f"the preview leaves out what has not changed ({missing} in all), so those pods are not counted"
+        )
+        yield unchecked("not-known-offline", "", message, f"run {_COMMAND}")
+    if any(entry.get("severity") == "error" for entry in preview.get("diagnostics", ())):
+        message = "the preview failed, so it may not hold all that the program declares"
+        yield unchecked("not-known-offline", "", message, "run `pulumi preview` to see why")

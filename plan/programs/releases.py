@@ -1,0 +1,75 @@
+"""A program's Helm release, of which the engine shows only the chart and the values."""
+
+import io
+from collections.abc import Iterator
+from datetime import date
+from functools import partial
+from pathlib import Path
+
+from ...kube.objects import Json, dig, hook_of, merged, without_nulls
+from ...kube.schema import dotted
+from ...kube.unknown import is_unknown, replaced, unknown, unknowns_in
+from ...spec.documents import read_file, read_stream
+from ...spec.findings import Refused
+from ...spec.kubectl import KUBECTL
+from ..charts.files import default_values
+from ..charts.helm import HelmError, Origin, Release, pulled, template
+from ..charts.probing import probed
+from ..model.program import Declaration
+from ..toolchain import ToolchainError
+
+_LONGEST_RELEASE = 53
+
+
+class Unrendered(Exception):
+    """The provider has credentials and a cluster, so it may well succeed where this failed."""
+
+
+def release_objects(
+    declaration: Declaration, folder: Path, version: str, namespace: str | None
+) -> tuple[list[Json], list[tuple[str, Json]]]:
+    """As `probed` gives them. Renders are not cached, since the values may be secret."""
+    inputs, title = declaration.inputs, f"the release {declaration.name}"
+    for key in ("chart", "version", "repositoryOpts.repo", "values"):
+        if is_unknown(value := dig(inputs, *key.split(".")) or inputs.get(key.partition(".")[0])):
+            raise Unrendered(f"{title} cannot be rendered, since its {key} {unknowns_in(value)[()]}")
+    if inputs.get("postrender"):
+        raise Unrendered(f"{title} has a post-renderer, which may change its pods")
+    name = inputs.get("name") or declaration.name
+    release = Release(
+        (declaration.name if is_unknown(name) else name).lower()[:_LONGEST_RELEASE],
+        "default" if is_unknown(namespace) else namespace or "default",
+        version,
+    )
+    try:
+        values = without_nulls(merged(*_files(inputs, folder), inputs.get("values") or {}))
+        sources = {
+            at: unknown(f"comes of values.{dotted(at)}, which {why}")
+            for at, why in unknowns_in(values).items()
+        }
+        chart = _chart(inputs, folder)
+        render = partial(template, chart, release, has_stand_ins=bool(sources))
+        objects, optional = probed(render, default_values(chart), replaced(values, sources))
+    except (HelmError, OSError, Refused, ToolchainError) as cause:
+        # Helm may quote a value in any form, such as base64.
+        said = "Helm's reason is not shown, since it may quote a secret" if declaration.secrets else cause
+        raise Unrendered(f"{title} cannot be rendered\n{said}") from None
+    return [obj for obj in objects if not (inputs.get("disableWebhooks") and hook_of(obj))], optional
+
+
+def _chart(inputs: Json, folder: Path) -> Path:
+    chart, repository = str(inputs.get("chart")), dig(inputs, "repositoryOpts", "repo")
+    if not repository and (folder / chart).exists():
+        return folder / chart
+    return pulled(Origin.of(chart, repository, inputs.get("version")), str(date.today()))
+
+
+def _files(inputs: Json, folder: Path) -> Iterator[Json]:
+    for asset in inputs.get("valueYamlFiles") or ():
+        if isinstance(text := dig(asset, "text"), str) and not is_unknown(text):
+            documents = read_stream(io.BytesIO(text.encode()), "valueYamlFiles", KUBECTL)
+        elif isinstance(path := dig(asset, "path"), str):
+            documents = read_file(folder / path, KUBECTL)
+        else:
+            raise HelmError("one of its valueYamlFiles is remote, or not known")
+        yield from (document for document in documents.values if isinstance(document, dict))

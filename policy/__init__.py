@@ -1,0 +1,1 @@
+"""A policy pack that proves any program. `hardpoint policy` prints this folder."""

@@ -1,0 +1,13 @@
+"""What Pulumi runs, with the Python that it finds."""
+
+import sys
+
+try:
+    from hardpoint.policy.pack import serve
+except ModuleNotFoundError as missing:
+    sys.exit(
+        f"{sys.executable} has no {missing.name}. Install Hardpoint with its `policy` extra, "
+        "and set PULUMI_PYTHON_CMD to that Python."
+    )
+
+serve()

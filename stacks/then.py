@@ -1,0 +1,90 @@
+"""Proves what `run(then=...)` declares, beside the stack.
+
+The SDK has no public way to see a program's inputs on mocks, or to wait until it has declared everything.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pulumi
+from google.protobuf.json_format import MessageToDict
+from pulumi.runtime.rpc import serialize_properties
+from pulumi.runtime.settings import get_monitor
+from pulumi.runtime.stack import wait_for_rpcs
+
+from ..components.args import refuse, tell
+from ..components.engine import is_mocked
+from ..live.residents import without_pods_of
+from ..plan.model.program import Declaration, Program
+from ..plan.programs.review import gathered_for, reviewed
+from ..spec.findings import errors, listed, unchecked
+from .wiring import Deployed
+
+
+async def declare_and_prove(then: Callable[[Deployed], object], deployed: Deployed) -> None:
+    await wait_for_rpcs()
+    declarations: list[Declaration] = []
+    with (_on_mocks if is_mocked() else _on_the_engine)(declarations.append):
+        then(deployed)
+        await wait_for_rpcs()
+
+    ours = await deployed.provider.urn.future()
+    elsewhere = [
+        each
+        for each in declarations
+        if each.type.startswith("kubernetes:") and each.provider not in ("", ours)
+    ]
+    program = Program([each._replace(provider="") for each in declarations if each not in elsewhere])
+    gathered = gathered_for(program, deployed.plan.context, Path())
+    context = without_pods_of(deployed.plan.context, [obj for _, obj in gathered.objects])
+    plan = reviewed(program, gathered, context).plan
+    if faults := errors(plan.findings):
+        raise refuse(faults)
+    for finding in plan.findings:
+        if finding not in deployed.plan.findings:
+            tell(finding)
+    if elsewhere:
+        message = (
+            f"{listed(each.name for each in elsewhere)} is not proved, since it has a provider of its own"
+        )
+        tell(
+            unchecked("not-known-offline", "", message, "if it is on this cluster, give it deployed.provider")
+        )
+
+
+@contextmanager
+def _on_the_engine(keep: Callable[[Declaration], None]) -> Iterator[None]:
+    """A transform is shown the children of charts and ConfigGroups too."""
+
+    async def transform(resource: pulumi.ResourceTransformArgs) -> None:
+        opts = resource.opts
+        parent, provider = [await each.urn.future() if each else "" for each in (opts.parent, opts.provider)]
+        inputs = MessageToDict(await serialize_properties(resource.props, {}))
+        keep(
+            Declaration.sent(
+                resource.type_, resource.name, inputs, parent=parent or "", provider=provider or ""
+            )
+        )
+
+    pulumi.runtime.register_resource_transform(transform)
+    yield
+
+
+@contextmanager
+def _on_mocks(keep: Callable[[Declaration], None]) -> Iterator[None]:
+    """Mocks run no transforms."""
+    monitor: Any = get_monitor()
+    register = monitor.RegisterResource
+
+    def keeping(request: Any) -> Any:
+        inputs, provider = MessageToDict(request.object), request.provider.rpartition("::")[0]
+        keep(Declaration.sent(request.type, request.name, inputs, parent=request.parent, provider=provider))
+        return register(request)
+
+    monitor.RegisterResource = keeping
+    try:
+        yield
+    finally:
+        monitor.RegisterResource = register
