@@ -1,4 +1,5 @@
-# A production AKS cluster. Its images, registry and admin group are placeholders: see docs/aks.md.
+# A production AKS cluster, whose nodes list at about $12 an hour: `hardpoint plan -s prod` has the figures.
+# Its images, registry and admin group are placeholders: see docs/aks.md.
 config:
   hardpoint:extends: base.yaml
 
@@ -28,10 +29,6 @@ config:
       autoscale: {min: 1, max: 4}
       spot: true
       gpu: {mig: all-1g.10gb}
-    nvlink:
-      vmSize: Standard_ND128isr_NDR_GB200_v6
-      count: 3
-      taints: ["nvidia.com/gpu=present:NoSchedule"]
     load: {vmSize: Standard_D8ps_v5, autoscale: {min: 1, max: 8}, taints: ["dedicated=k6:NoSchedule"]}
 
   hardpoint:workloads:
@@ -68,13 +65,6 @@ config:
       pool: vms
       cpus: 4
       memory: 16Gi
-    llm:
-      kind: podCliqueSet
-      pool: nvlink
-      mnnvl: true
-      cliques:
-        router: {image: "example.com/router:1", platforms: [amd64, arm64], pool: general, replicas: 2}
-        decode: {image: "example.com/llm:1", platforms: [arm64], replicas: 2, resources: {nvidia.com/gpu: 4}}
     zone:
       kind: k6LoadZone
       pool: load

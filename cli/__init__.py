@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import io
 import os
+import sys
 
 
 def main() -> None:
@@ -12,6 +14,8 @@ def main() -> None:
     atexit.register(gc.freeze)
     # Otherwise pydantic reads the entry points of every installed package.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     from .app import app
 
     try:

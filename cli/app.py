@@ -14,15 +14,26 @@ import typer
 
 from .. import __version__
 from ..kube.images import mirrored
-from ..plan import make_plan
+from ..plan import Plan, make_plan
 from ..spec import ExistingCluster, Refused, read_stack
 from ..spec.findings import errors, printable
 from . import terminal
 from .check import check, policy
-from .options import AsJson, Context, Kubeconfig, StackName, StackPath, Strict, stack_file
-from .outcome import finish, passing_plan, print_json, refusals
-from .report import Report, compared, report_of
+from .options import (
+    Annotations,
+    AsJson,
+    Context,
+    Kubeconfig,
+    StackName,
+    StackPath,
+    Strict,
+    Verbose,
+    stack_file,
+)
+from .outcome import annotate, finish, passing_plan, print_json, refusals
+from .report import Report, report_of, report_of_pods
 from .sandbox import rehearse, sandbox
+from .size import size
 
 app = typer.Typer(
     help="Prove that every pod lands on the right hardware, before anything is deployed.",
@@ -61,24 +72,35 @@ def plan(
         int, typer.Option(min=1000, metavar="N", help="The most characters of Markdown.")
     ] = 60_000,
     strict: Strict = False,
+    verbose: Verbose = False,
+    annotations: Annotations = False,
 ) -> None:
-    """Show the pools, where each pod lands, and what is wrong. Needs no cluster."""
+    """Show where each pod lands, how full the pools get, what they cost and what is wrong."""
     if as_json and markdown:
         raise typer.BadParameter("give either --json or --markdown, not both")
     try:
         planned = make_plan(read_stack(stack_file(stack, file)))
-        report = replace(compared(planned, base) if base else report_of(planned), strict=strict)
+        report = replace(_compared(planned, base) if base else report_of(planned), strict=strict)
     except Refused as refusal:
         report = Report(refusal.findings, title=stack or (file.name if file else ""))
+    if annotations:
+        annotate(report)
     if markdown:
         from .markdown import as_markdown
 
         print(as_markdown(report, limit))
         raise typer.Exit(0 if report.ok else 1)
-    finish(report, as_json)
+    finish(report, as_json, verbose=verbose)
+
+
+def _compared(planned: Plan, base: Path) -> Report:
+    from .comparison import compared
+
+    return compared(planned, base)
 
 
 app.command()(check)
+app.command()(size)
 app.command()(policy)
 
 
@@ -139,13 +161,18 @@ def schema(
 @app.command()
 def init(
     folder: Annotated[Path, typer.Argument(help="Where. It is created if it is missing.")] = Path(),
+    aks: Annotated[
+        bool, typer.Option("--aks", help="For AKS, with GitHub workflows and requirements.")
+    ] = False,
 ) -> None:
     """Start a project. Nothing is overwritten."""
     from .scaffold import scaffold
 
     with refusals():
-        written = scaffold(folder)
-    print(f"Wrote {', '.join(written)}.\nNext: hardpoint plan, then hardpoint rehearse.")
+        written = scaffold(folder, on_aks=aks)
+    terminal.show_parts(
+        ["Wrote", *(f"  {name}" for name in written), "Next: hardpoint plan, then hardpoint rehearse."]
+    )
 
 
 @app.command()
@@ -155,6 +182,7 @@ def verify(
     context: Context = None,
     kubeconfig: Kubeconfig = None,
     as_json: AsJson = False,
+    verbose: Verbose = False,
 ) -> None:
     """Hold a live cluster against the stack. It only reads."""
     from ..live.client import Cluster
@@ -173,10 +201,10 @@ def verify(
                 "name the AKS cluster's context with --context; `az aks get-credentials` adds one"
             )
         verdict = held(planned, Cluster(context, path))
-        report = Report(verdict.findings, title=planned.context.source.name, pods=verdict.pods)
+        report = report_of_pods(planned, verdict.findings, verdict.pods)
     except Refused as refusal:
         report = Report(refusal.findings, pods=())
-    finish(report, as_json)
+    finish(report, as_json, verbose=verbose)
 
 
 @app.command()

@@ -21,9 +21,9 @@ from ..spec import Refused, read_stack
 from ..spec.findings import error
 from ..spec.manifests import read_manifests
 from ..spec.workload import PlatformName
-from .options import AsJson, StackName, StackPath, Strict, stack_file
-from .outcome import finish, refusals
-from .report import Report, report_of
+from .options import Annotations, AsJson, StackName, StackPath, Strict, Verbose, stack_file
+from .outcome import annotate, finish, refusals
+from .report import Report, report_of, report_of_review
 
 
 def check(
@@ -47,6 +47,8 @@ def check(
     ] = None,
     strict: Strict = False,
     as_json: AsJson = False,
+    verbose: Verbose = False,
+    annotations: Annotations = False,
 ) -> None:
     """Prove anyone's manifests, or anyone's Pulumi program, against a stack's pools."""
     built_for = [name.strip().removeprefix("linux/") for name in platforms.lower().split(",") if name.strip()]
@@ -65,7 +67,9 @@ def check(
             report = _of_manifests(paths or (), stack_file(stack, file), built_for, namespace)
     except Refused as refusal:
         report = Report(refusal.findings)
-    finish(replace(report, strict=strict), as_json)
+    if annotations:
+        annotate(report)
+    finish(replace(report, strict=strict), as_json, verbose=verbose)
 
 
 def _of_manifests(
@@ -86,7 +90,7 @@ def _of_preview(preview: Path, stack: str | None, file: Path | None, platforms: 
     review = review_of(
         read_preview(preview), Path(), source, lambda: read_stack(stack_file(None, None)), platforms
     )
-    return report_of(review.plan, review.left_out)
+    return report_of_review(review)
 
 
 def policy() -> None:

@@ -1,14 +1,20 @@
-"""A report for a pull request: the worst first, and cut to a size that GitHub accepts."""
+"""A report for a pull request: will it run, what does it cost, what does it destroy; and then the rest."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from ..spec.findings import printable
-from .report import Report
+from ..plan.changes.change import Change, Impact
+from ..plan.cost import cost_in_words
+from ..spec.findings import Finding, printable
+from .report import Report, counted, is_note
+from .tables import tables_of
 
 _CUT = "\n_Cut short. Run `hardpoint plan` for the rest._"
 _CLOSE = "\n</details>"
 _LONGEST_TEXT = 2000
+_MOST_ROUTINE = 10
+# Only these become code. Any other backtick is a user's, and stays a backtick.
+_COMMAND = re.compile(r"`((?:az|docker|git|hardpoint|helm|kubectl|lspci|pulumi|up)\b[^`<|]*)`")
 
 
 def as_markdown(report: Report, limit: int) -> str:
@@ -17,43 +23,110 @@ def as_markdown(report: Report, limit: int) -> str:
     for line in _lines(report):
         room -= len(line) + 1
         if room < 0:
-            is_open = sum(line.startswith("<details>") for line in kept) > kept.count(_CLOSE)
+            is_open = sum(line.startswith("\n<details>") for line in kept) > kept.count(_CLOSE)
             return "\n".join((*kept, _CLOSE, _CUT) if is_open else (*kept, _CUT))
         kept.append(line)
     return "\n".join(kept)
 
 
-def _text(text: str) -> str:
-    """Users' text stays text: no markup, links, mentions or references come of it."""
-    escaped = re.sub(
-        r"[\\`*_\[\]<>|&~$!]",
-        lambda mark: f"&#{ord(mark[0])};",
-        printable(" ".join(text[:_LONGEST_TEXT].split())),
-    )
-    return re.sub(r"(@|(?<!&)#|:(?=//)|www(?=\.))", r"\1&#8203;", escaped)
-
-
 def _lines(report: Report) -> Iterator[str]:
-    yield f"### {'✅' if report.ok else '❌'} {_text(report.title)}: {report.verdict()}"
-    if report.changes is not None:
-        yield "\n**Changes**\n" if report.changes else "\nNo change."
-    grave = [change for change in report.changes or () if change.impact.name != "ROUTINE"]
-    routine = [change for change in report.changes or () if change.impact.name == "ROUTINE"]
-    yield from (
-        f"- **{change.impact.name.lower()}**: {_text(change.summary)}" for change in (*grave, *routine[:10])
+    comparison = report.comparison
+    grave = (
+        [change for change in comparison.changes if change.impact is not Impact.ROUTINE] if comparison else []
     )
-    if routine[10:]:
-        yield f"- and {len(routine[10:])} more routine changes"
-    if report.findings:
-        yield "\n**Findings**\n"
-    for finding in report.findings:
-        headline, *details = finding.message.split("\n")
-        yield f"- **{finding.severity}** `{finding.code}` {_text(finding.place)}<br>{_text(headline)}"
-        yield from (f"  - {_text(line)}" for line in (*details, f"Fix: {finding.fix}"))
-    yield from (f"- waived `{f.code}` {_text(f.path)}: {_text(waiver.reason)}" for f, waiver in report.waived)
-    for title, (headings, *rows) in report.tables():
-        yield ""
-        yield f"<details><summary>{title}</summary>\n"
-        yield "\n".join((f"| {' | '.join(headings)} |", "|---" * len(headings) + "|"))
-        yield from (f"| {' | '.join(map(_text, row))} |" for row in rows)
+    routine, details = comparison.routine() if comparison else ([], [])
+    destroyed = [change for change in (*grave, *routine) if change.deletes]
+    of_changes = {(change.path, change.summary): change for change in grave}
+    own = [finding for finding in report.findings if (finding.path, finding.message) not in of_changes]
+    old = [finding for finding in own if comparison and comparison.is_old(finding)]
+    notes = [
+        finding for finding in own if is_note(finding) and not (comparison and comparison.is_old(finding))
+    ]
+    folded = {*old, *notes}
+    new = [finding for finding in own if finding not in folded]
+    fixes = {(finding.path, finding.message): finding for finding in report.findings}
+
+    is_calm = not (destroyed or grave or new)
+    mark = "❌" if not report.ok else "✅" if is_calm else "⚠️"
+    yield f"### {mark} {_text(report.title)}: {report.verdict()}\n"
+    yield from _cost(report)
+    if comparison:
+        yield "**Destroyed:**\n" if destroyed else "**Destroyed:** nothing"
+        yield from (_change(change, fixes.get((change.path, change.summary))) for change in destroyed)
+        others = [change for change in routine if not change.deletes]
+        shown = [*(change for change in grave if not change.deletes), *others[:_MOST_ROUTINE]]
+        yield from _section(
+            "Changes", (_change(each, fixes.get((each.path, each.summary))) for each in shown)
+        )
+        yield from () if comparison.changes else ["\nNo change."]
+        details = [*others[_MOST_ROUTINE:], *details]
+    yield from _section("New findings" if comparison else "Findings", map(_finding, new))
+    yield from _folded(
+        f"{counted(len(details), 'more difference')}", [_change(each, None) for each in details]
+    )
+    yield from _folded(f"{counted(len(old), 'finding')} that the base has too", list(map(_finding, old)))
+    yield from _folded(f"{counted(len(notes), 'note')} on the cluster", list(map(_finding, notes)))
+    waived = [f"- `{f.code}` {_text(f.path)}: {_text(waiver.reason)}" for f, waiver in report.waived]
+    yield from _folded(f"{len(waived)} waived", waived)
+    for title, headings, rows, note, numbers in tables_of(report, verbose=False):
+        columns = [index for index in range(len(headings)) if any(row[index] for row in rows)]
+        head, *body = (
+            f"| {' | '.join(_text(row[index]) for index in columns)} |" for row in (headings, *rows)
+        )
+        rule = "".join("|--:" if index in numbers else "|---" for index in columns)
+        yield from _folded(title, [f"{head}\n{rule}|", *body, *([f"\n{_text(note)}"] if note else [])])
+
+
+def _cost(report: Report) -> Iterator[str]:
+    if report.comparison:
+        yield f"**Cost:** {_text(report.comparison.cost_in_words())}\n"
+    elif report.plan and (words := cost_in_words(report.plan)):
+        yield f"**Cost:** {_text(words)}"
+
+
+def _section(title: str, items: Iterable[str]) -> Iterator[str]:
+    if lines := list(items):
+        yield f"\n**{title}**\n"
+        yield from lines
+
+
+def _folded(summary: str, lines: Sequence[str]) -> Iterator[str]:
+    if lines:
+        yield f"\n<details><summary>{summary}</summary>\n"
+        yield from lines
         yield _CLOSE
+
+
+def _change(change: Change, finding: Finding | None) -> str:
+    """A grave change has a finding, whose fix is all that it adds."""
+    if not finding:
+        return f"- {_text(change.summary)}"
+    fix = _advice(finding.fix)
+    fix = fix.replace(change.id, f"`{change.id}`") if change.id else fix
+    state = ", acknowledged" if change.id and finding.severity != "error" else ""
+    return f"- **{change.impact.name.lower()}{state}**: {_text(change.summary)}\n  - To do: {fix}"
+
+
+def _finding(finding: Finding) -> str:
+    headline, *details = finding.message.split("\n")
+    lines = (*map(_advice, details), f"Fix: {_advice(finding.fix)}")
+    head = f"- **{finding.severity}** `{finding.code}` {_text(finding.place)}<br>{_advice(headline)}"
+    return "\n  - ".join((head, *lines))
+
+
+def _advice(text: str) -> str:
+    """Text, with its commands as code."""
+    parts = _COMMAND.split(printable(" ".join(text[:_LONGEST_TEXT].split())))
+    return "".join(f"`{part}`" if index % 2 else _escaped(part) for index, part in enumerate(parts))
+
+
+def _text(text: str) -> str:
+    return _escaped(printable(" ".join(text[:_LONGEST_TEXT].split())))
+
+
+def _escaped(text: str) -> str:
+    """Users' text stays text: no markup, links, mentions or references come of it."""
+    # An underscore between letters is no emphasis, nor is a dollar before a digit mathematics.
+    marks = r"[\\`*\[\]<>|&~!]|\$(?!\d)|(?<![^\W_])_|_(?![^\W_])"
+    escaped = re.sub(marks, lambda mark: f"&#{ord(mark[0])};", text)
+    return re.sub(r"(@|(?<!&)#|:(?=//)|www(?=\.))", r"\1&#8203;", escaped)

@@ -28,6 +28,10 @@ StackName = Annotated[
 StackPath = Annotated[Path | None, typer.Option("--file", "-f", metavar="FILE", help="Read this stack file.")]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Strict = Annotated[bool, typer.Option("--strict", help="Fail on warnings, and on what was not proved.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show everything, instead of a summary.")]
+Annotations = Annotated[
+    bool, typer.Option("--annotations", help="In GitHub Actions, show each finding on its line too.")
+]
 Context = Annotated[str | None, typer.Option(metavar="NAME", help="The kubeconfig context to read.")]
 Kubeconfig = Annotated[Path | None, typer.Option(metavar="FILE", help="Defaults to $KUBECONFIG.")]
 

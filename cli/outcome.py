@@ -22,22 +22,28 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2 if sys.stdout.isatty() else None))
 
 
-def finish(report: Report, as_json: bool) -> None:
+def annotate(report: Report) -> None:
+    from .annotations import annotations_of
+
+    sys.stderr.writelines(f"{line}\n" for line in annotations_of(report))
+
+
+def finish(report: Report, as_json: bool, *, verbose: bool = False) -> None:
     if as_json:
         print_json(report.json())
     else:
-        terminal.show(report)
+        terminal.show(report, verbose=verbose)
     raise typer.Exit(0 if report.ok else 1)
 
 
 @contextmanager
-def refusals(as_json: bool = False) -> Iterator[None]:
+def refusals(as_json: bool = False, **keys: Any) -> Iterator[None]:
     """For commands whose standard output is something other than a report."""
     try:
         yield
     except Refused as refusal:
         if as_json:
-            print_json(Report(refusal.findings).json())
+            print_json(Report(refusal.findings).json() | keys)
         terminal.show_findings(refusal.findings, sys.stderr)
         raise typer.Exit(1) from None
     except (SandboxError, ToolchainError, OSError) as cause:

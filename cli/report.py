@@ -3,23 +3,22 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..kube.objects import Json
-from ..kube.quantity import UNIT, is_device, show
-from ..plan import Placement, Plan, make_plan
+from ..plan import Placement, Plan
+from ..plan.cost import costs_of, total
 from ..plan.day_two.drills import Drill
+from ..plan.model.bundle import OwnerKind
 from ..plan.result import OF_ROOM
 from ..plan.workloads.objects import TEST_HOOK
-from ..spec import Finding, Refused, Waiver, read_stack
-from ..spec.findings import errors, listed, unchecked, warning
+from ..spec import Finding, Waiver
+from ..spec.findings import errors, listed
 
 if TYPE_CHECKING:
     from ..live.verify import PodRow
-    from ..plan.changes.change import Change
-
-Row = tuple[str, ...]
+    from ..plan.programs.review import Review
+    from .comparison import Comparison
 
 
 @dataclass(frozen=True)
@@ -29,8 +28,10 @@ class Report:
     plan: Plan | None = None
     placements: Sequence[Placement] = ()
     waived: Sequence[tuple[Finding, Waiver]] = ()
-    changes: "Sequence[Change] | None" = None
+    comparison: "Comparison | None" = None
     pods: "Sequence[PodRow] | None" = None
+    addon_namespaces: Sequence[str] = ()
+    """Those whose `pods` are told in one line, while they are well."""
     failed: bool = False
     left_out: Sequence[tuple[str, str]] = ()
     """What the proof does not need, and why it is not there."""
@@ -41,60 +42,37 @@ class Report:
 
     @property
     def ok(self) -> bool:
-        is_lax = not self.strict or not any(f.severity == "warning" or is_gap(f) for f in self.findings)
+        is_lax = not self.strict or not any(f.severity == "warning" or _is_gap(f) for f in self.findings)
         return is_lax and not self.failed and not errors(self.findings)
 
     def verdict(self) -> str:
         counts = Counter(finding.severity for finding in self.findings)
-        tally = [_counted(n, name) if name != "unchecked" else f"{n} {name}" for name, n in counts.items()]
+        tally = [counted(n, name) if name != "unchecked" else f"{n} {name}" for name, n in counts.items()]
         if self.waived:
             tally.append(f"{len(self.waived)} waived")
         return f"{self._outcome()} ({', '.join(tally)})" if tally else self._outcome()
 
     def _outcome(self) -> str:
+        if self.failed:
+            return "pulumi up failed"
         if self.pods is not None:
-            return (
-                "pulumi up failed"
-                if self.failed
-                else "The cluster matches the stack"
-                if self.ok
-                else "Failed"
-            )
+            return "The cluster matches the stack" if self.ok else "Failed"
         if errors(self.findings):
             return "Refused"
         if self.drills is not None:
-            failing = sum(not drill.survives for drill in self.drills)
-            if not self.drills:
-                return "Nothing was drilled, since no long-running pod was shown to fit"
-            return (
-                f"{failing} of {_counted(len(self.drills), 'drill')} would fail"
-                if failing
-                else "Every drill ends well"
-            )
-        outcome, unproved = "Passed" if self.ok else "Refused by --strict", self._unproved()
-        if unproved:
+            return _of_drills(self.drills)
+        outcome = "Passed" if self.ok else "Refused by --strict"
+        if unproved := listed(self._unproved()):
             return f"{outcome}, with {unproved} not proved"
         return "Every pod lands" if self.ok else outcome
 
-    def _unproved(self) -> str:
-        doubted = [placement for placement in self.placements if not placement.proved]
-        pods, of = (
-            sum(1 if p.replicas is None else p.replicas for p in some) for some in (doubted, self.placements)
-        )
+    def _unproved(self) -> Iterator[str]:
+        if doubted := [placement for placement in self.placements if not placement.proved]:
+            yield f"{_pods(doubted)} of {counted(_pods(self.placements), 'pod')}"
         findings = (*self.findings, *(finding for finding, _ in self.waived))
-        gaps = {f.path for f in findings if is_gap(f) or f.code in OF_ROOM or f.code == "daemon-misses-pool"}
-        others = len(gaps - {placement.subject for placement in doubted})
-        parts = [f"{pods} of {_counted(of, 'pod')}"] if doubted else []
-        return listed(
-            [
-                *parts,
-                *(
-                    [f"the pods of {_counted(others, 'other source' if doubted else 'source')}"]
-                    if others
-                    else []
-                ),
-            ]
-        )
+        gaps = {f.path for f in findings if _is_gap(f) or f.code in OF_ROOM or f.code == "daemon-misses-pool"}
+        if others := len(gaps - {placement.subject for placement in doubted}):
+            yield f"the pods of {counted(others, 'other source' if doubted else 'source')}"
 
     def json(self) -> Json:
         body: Json = {"ok": self.ok, "findings": [asdict(finding) for finding in self.findings]}
@@ -103,40 +81,64 @@ class Report:
         if self.pods is not None:
             return body | {"pods": [pod._asdict() for pod in self.pods]}
         body |= {
-            "pools": list(_pools(self.plan)) if self.plan else [],
+            "pools": list(_pool_entries(self.plan)) if self.plan else [],
+            "cost": cost_entry(self.plan) if self.plan else None,
             "placements": [vars(placement) for placement in self.placements],
             "leftOut": [what for what, _ in self.left_out],
             "waived": [asdict(finding) | {"reason": waiver.reason} for finding, waiver in self.waived],
         }
-        if self.changes is not None:
-            body["changes"] = [
-                asdict(change) | {"impact": change.impact.name.lower()} for change in self.changes
-            ]
-        return body
+        return body | (self.comparison.json() if self.comparison else {})
 
-    def tables(self) -> Iterator[tuple[str, list[Row]]]:
-        """Each has a title, and a first row of headings."""
-        if self.plan:
-            yield (
-                "Pools",
-                [("pool", "nodes", "each node", "taints", "requested", "devices"), *_pool_rows(self.plan)],
-            )
-        if self.placements:
-            yield (
-                "Placement",
-                [("subject", "pod", "replicas", "lands on"), *map(_placement_row, self.placements)],
-            )
-        if self.left_out:
-            yield "Left out", [("what", "why"), *self.left_out]
-        if self.pods:
-            rows = [
-                (f"{p.namespace}/{p.name}", p.phase, p.node, p.pool, _devices(p.devices)) for p in self.pods
-            ]
-            yield "Pods", [("pod", "phase", "node", "pool", "devices"), *rows]
-        if self.drills:
-            seen = self.rehearsed or {}
-            events = ((d.event, d.target, seen.get((d.event, d.target), ""), d.outcome) for d in self.drills)
-            yield "Drills", [("event", "target", "on the sandbox", "outcome"), *events]
+
+def report_of(plan: Plan, left_out: Sequence[tuple[str, str]] | None = None) -> Report:
+    if left_out is None:
+        left_out = [(title, TEST_HOOK) for bundle in plan.bundles for title in bundle.left_out]
+    return Report(
+        plan.findings, plan.context.source.name, plan, plan.placements, plan.waived, left_out=left_out
+    )
+
+
+def report_of_review(review: "Review") -> Report:
+    return replace(report_of(review.plan, review.left_out), placements=review.placements)
+
+
+def report_of_pods(plan: Plan, findings: Sequence[Finding], pods: "Sequence[PodRow]") -> Report:
+    """Of a cluster that runs the plan."""
+    theirs, ours = set[str](), set[str]()
+    for planned, _ in plan.proof.eligible:
+        (theirs if planned.owner.kind is OwnerKind.WORKLOAD else ours).add(planned.pod.namespace)
+    return Report(findings, plan.context.source.name, pods=pods, addon_namespaces=sorted(ours - theirs))
+
+
+def is_note(finding: Finding) -> bool:
+    """Whether it is one on the cluster and its pools, which casts doubt on no pod."""
+    return finding.severity == "unchecked" and finding.path.startswith(("cluster", "pools"))
+
+
+def _is_gap(finding: Finding) -> bool:
+    return finding.severity == "unchecked" and not is_note(finding)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def cost_entry(plan: Plan) -> Json | None:
+    costs = costs_of(plan)
+    whole = total(costs.values())
+    return whole._asdict() | {"unpriced": [name for name in costs if not costs[name]]} if whole else None
+
+
+def _pods(placements: Sequence[Placement]) -> int:
+    return sum(1 if placement.replicas is None else placement.replicas for placement in placements)
+
+
+def _of_drills(drills: Sequence[Drill]) -> str:
+    if not drills:
+        return "Nothing was drilled, since no long-running pod was shown to fit"
+    if failing := sum(not drill.survives for drill in drills):
+        return f"{failing} of {counted(len(drills), 'drill')} would fail"
+    return "Every drill ends well"
 
 
 def _drill_entry(drill: Drill) -> Json:
@@ -152,124 +154,18 @@ def _drill_entry(drill: Drill) -> Json:
     }
 
 
-def is_gap(finding: Finding) -> bool:
-    """Whether it says of some pods that they were not proved. Notes on the cluster and its pools do not."""
-    return finding.severity == "unchecked" and not finding.path.startswith(("cluster", "pools"))
-
-
-def _counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
-def report_of(plan: Plan, left_out: Sequence[tuple[str, str]] | None = None) -> Report:
-    if left_out is None:
-        left_out = [(title, TEST_HOOK) for bundle in plan.bundles for title in bundle.left_out]
-    return Report(
-        plan.findings, plan.context.source.name, plan, plan.placements, plan.waived, left_out=left_out
-    )
-
-
-def compared(plan: Plan, base: Path) -> Report:
-    """The report, with what changing from the stack file `base` would do."""
-    from ..plan.changes.change import change_findings
-    from ..plan.changes.compare import changes_from
-
-    try:
-        # It is the same stack, whatever its file has been called for the comparison.
-        deployed = make_plan(replace(read_stack(base), name=plan.context.source.name))
-    except Refused as refusal:
-        if not base.is_file():
-            raise
-        message = (
-            f"the base {base} is itself refused, so the change cannot be judged: "
-            f"{errors(refusal.findings)[0].message}"
-        )
-        return report_of(
-            plan.with_findings(
-                [
-                    unchecked(
-                        "not-known-offline",
-                        "",
-                        message,
-                        "`pulumi preview` judges it against what is deployed",
-                    )
-                ]
-            )
-        )
-    changes = changes_from(deployed, plan)
-    findings = list(
-        change_findings(changes, plan.context.stack.acknowledge, deployed.context.stack.acknowledge)
-    )
-    findings += (
-        warning(
-            "not-known-offline",
-            fault.path,
-            "the base has a workload that cannot be planned, so what it loses is not judged: "
-            f"{fault.message}",
-            "give the base its own files, with `git worktree add`",
-        )
-        for fault in deployed.unplanned
-    )
-    return replace(report_of(plan.with_findings(findings)), changes=changes)
-
-
-def _pools(plan: Plan) -> Iterator[Json]:
-    for name, pool in plan.context.pools.items():
-        nodes = {"min": pool.present, "max": pool.most, "needed": plan.proof.verdict.usage[name].nodes_needed}
-        labels = {key: value for key, value in pool.nodes().labels.items() if not value.startswith("<")}
+def _pool_entries(plan: Plan) -> Iterator[Json]:
+    for name, cost in costs_of(plan).items():
+        pool = plan.context.pools[name]
         yield {
             "name": name,
-            "labels": labels,
+            "labels": {key: value for key, value in pool.nodes().labels.items() if not value.startswith("<")},
             "taints": list(map(str, pool.taints)),
             "allocatable": plan.allocatable(name),
-            "nodes": nodes,
+            "nodes": {
+                "min": pool.present,
+                "max": pool.most,
+                "needed": plan.proof.verdict.usage[name].nodes_needed,
+            },
+            "cost": cost._asdict() if cost else None,
         }
-
-
-def _devices(devices: dict[str, str]) -> str:
-    # Every VM takes KubeVirt's network devices too; kvm stands for all three.
-    return ", ".join(
-        f"{count} {name}" for name, count in devices.items() if not name.endswith(("/tun", "/vhost-net"))
-    )
-
-
-def _pool_rows(plan: Plan) -> Iterator[Row]:
-    for name, pool in plan.context.pools.items():
-        room, needed = plan.inventory.nodes[name].allocatable, plan.proof.verdict.usage[name].nodes_needed
-        taken = plan.proof.verdict.usage[name].requested
-        shares = {
-            resource: taken[resource] / (amount * needed)
-            for resource, amount in room.items()
-            if amount and needed
-        }
-        fullness = [
-            f"{shares[r]:.0%} {r.rpartition('/')[2]}"
-            for r in shares
-            if r in ("cpu", "memory") or (is_device(r) and shares[r] >= 0.01)
-        ]
-        size = str(pool.most) if pool.present == pool.most else f"{pool.present}-{pool.most}"
-        node = f"{show('cpu', room['cpu'])} cpu, {show('memory', room['memory'])}, {pool.hardware.arch}"
-        devices = {resource: str(amount // UNIT) for resource, amount in room.items() if is_device(resource)}
-        yield (
-            name,
-            f"{size} (needs {needed})" if needed > pool.present else size,
-            node,
-            ", ".join(map(str, pool.taints)),
-            ", ".join(fullness),
-            _devices(devices),
-        )
-
-
-def _placement_row(placement: Placement) -> Row:
-    caveat = {"now": "", "after scaling up": " (after scaling up)", None: " (no room)"}[placement.fits]
-    where = (
-        listed(placement.pools, 8, "or" if placement.replicas is not None else "and") + caveat
-        if placement.pools
-        else "nowhere"
-    )
-    return (
-        placement.subject,
-        placement.pod,
-        "each node" if placement.replicas is None else str(placement.replicas),
-        where,
-    )

@@ -1,13 +1,14 @@
 """`hardpoint rehearse` and `hardpoint sandbox`. Each imports the sandbox itself, so `plan` starts fast."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from . import terminal
-from .options import StackName, StackPath, stack_file
+from .options import StackName, StackPath, Verbose, stack_file
 from .outcome import passing_plan, refusals
-from .report import Report, report_of
+from .report import report_of, report_of_pods
 
 sandbox = typer.Typer(
     help="Keep a local cluster running, for plain pulumi and kubectl.", no_args_is_help=True
@@ -18,6 +19,7 @@ def rehearse(
     stack: StackName = None,
     file: StackPath = None,
     drill: Annotated[bool, typer.Option("--drill", help="Then do each drill there, and compare.")] = False,
+    verbose: Verbose = False,
 ) -> None:
     """Run the real `pulumi up` of a stack's in-cluster half on a throwaway sandbox, then verify it."""
     from ..sandbox import session
@@ -25,16 +27,15 @@ def rehearse(
     with refusals():
         planned = passing_plan(stack_file(stack, file))
         drills = planned.drills.all() if drill and planned.drills else []
-        seen = session.rehearse(planned, drills, lambda: terminal.show(report_of(planned)))
-    report = Report(
-        [*seen.verification.findings, *(trial.finding for trial in seen.trials if trial.finding)],
-        title=planned.context.source.name,
-        pods=seen.verification.pods,
+        seen = session.rehearse(planned, drills, lambda: terminal.show(report_of(planned)), verbose=verbose)
+    findings = [*seen.verification.findings, *(trial.finding for trial in seen.trials if trial.finding)]
+    report = replace(
+        report_of_pods(planned, findings, seen.verification.pods),
         failed=not seen.is_deployed,
         drills=[trial.drill for trial in seen.trials],
         rehearsed={(trial.drill.event, trial.drill.target): trial.happened for trial in seen.trials},
     )
-    terminal.show(report, terminal.WHAT_WAS_REAL)
+    terminal.show(report, terminal.WHAT_WAS_REAL, verbose=verbose)
     raise typer.Exit(0 if report.ok else 1)
 
 

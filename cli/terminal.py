@@ -2,15 +2,22 @@
 
 import os
 import re
+import shutil
 import sys
-from collections.abc import Iterator, Sequence
-from typing import Any, TextIO
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING, Any, TextIO
 
 import yaml
 
 from ..spec import Finding
 from ..spec.findings import printable
-from .report import Report, Row
+from .report import Report
+from .tables import NO_BREAK, Table, tables_of, unbroken
+
+if TYPE_CHECKING:
+    from .comparison import Comparison
 
 WHAT_WAS_REAL = (
     "Real: the Pulumi engine and Kubernetes provider, API validation, admission, controllers and scheduling.",
@@ -20,45 +27,44 @@ WHAT_WAS_REAL = (
 Line = list[tuple[str, str]]
 """Pieces of text, each with a Rich style."""
 
-_COLOURS = {
-    "error": "red",
-    "warning": "yellow",
-    "unchecked": "cyan",
-    "impossible": "red",
-    "destructive": "red",
-    "disruptive": "yellow",
-}
-_WIDEST_COLUMN = 72
+_COLOURS = {"error": "red", "warning": "yellow", "unchecked": "cyan"}
+_GAP = "  "
+_PHRASE = re.compile(r"`[^`]+`|\([^()]+\)")
+"""A command or an aside, which reads best on one line."""
+_NARROWEST, _WIDEST_CELL, _UNLIMITED = 40, 72, 1_000_000
 
 
-def show(report: Report, notes: Sequence[str] = ()) -> None:
-    lines = [line for title, rows in report.tables() for line in _table(title, rows)]
-    if report.changes is not None:
-        lines.append([("Changes", "bold")])
-        lines += [
-            [(f"  {c.impact.name.lower():<12}", _COLOURS.get(c.impact.name.lower(), "dim")), (c.summary, "")]
-            for c in report.changes
-        ]
-        lines += [[]] if report.changes else [[("  none", "dim")], []]
-    lines += [line for finding in report.findings for line in _finding(finding)]
-    lines += [[(f"waived[{f.code}]: {f.path}: {waiver.reason}", "dim")] for f, waiver in report.waived]
-    lines += [[(note, "dim")] for note in notes]
+def show(report: Report, notes: Sequence[str] = (), *, verbose: bool = False) -> None:
+    width = _width(sys.stdout)
+    lines: list[Line] = []
+    if report.comparison:
+        lines += [*_wrapped(("Cost: ", "bold"), report.comparison.cost_in_words(), "bold", width), []]
+    lines += (line for table in tables_of(report, verbose=verbose) for line in _table(table, width))
+    if report.comparison:
+        lines += _changes(report.comparison, width, verbose=verbose)
+    lines += (line for finding in report.findings for line in _finding(finding, width))
+    waived = (f"waived[{finding.code}]: {finding.path}: {waiver.reason}" for finding, waiver in report.waived)
+    lines += (line for note in (*waived, *notes) for line in _wrapped(("", ""), note, "dim", width))
+    verdict = f"{report.title}: {report.verdict()}" if report.title else report.verdict()
     _write(
-        [
-            *lines,
-            [
-                (
-                    f"{report.title}: {report.verdict()}" if report.title else report.verdict(),
-                    "bold green" if report.ok else "bold red",
-                )
-            ],
-        ],
-        sys.stdout,
+        [*lines, *_wrapped(("", ""), verdict, "bold green" if report.ok else "bold red", width)], sys.stdout
     )
 
 
 def show_findings(findings: Sequence[Finding], file: TextIO) -> None:
-    _write([line for finding in findings for line in _finding(finding)], file)
+    _write([line for finding in findings for line in _finding(finding, _width(file))], file)
+
+
+def show_parts(parts: Iterable[Table | str]) -> None:
+    """Tables and paragraphs. A paragraph keeps its indent."""
+    width = _width(sys.stdout)
+    lines: list[Line] = []
+    for part in parts:
+        if isinstance(part, Table):
+            lines += _table(part, width)
+        else:
+            lines += _wrapped((part.removesuffix(part.lstrip()), ""), part.lstrip(), "", width)
+    _write(lines, sys.stdout)
 
 
 def as_yaml(*documents: Any) -> str:
@@ -73,34 +79,80 @@ def as_yaml(*documents: Any) -> str:
     return yaml.dump_all(documents, Dumper=Dumper, sort_keys=False, width=120)
 
 
-def _table(title: str, rows: list[Row]) -> Iterator[Line]:
-    columns = [index for index in range(len(rows[0])) if any(row[index] for row in rows[1:])]
-    widths = {index: min(_WIDEST_COLUMN, max(len(row[index]) for row in rows)) for index in columns}
-    yield [(title, "bold")]
-    for above, row in zip([("",), *rows], rows, strict=False):
-        first = "" if row[0] == above[0] else row[0]
-        rest = "  ".join(row[index].ljust(widths[index]) for index in columns[1:]).rstrip()
-        style = (
-            "dim"
-            if row is rows[0]
-            else "red"
-            if rest.endswith(("nowhere", "(no room)")) or "Pending" in row
-            else ""
+def _width(file: TextIO) -> int:
+    """A file or a pipe has none, so that its lines can be searched, unless COLUMNS gives one."""
+    if not file.isatty() and "COLUMNS" not in os.environ:
+        return _UNLIMITED
+    return max(shutil.get_terminal_size().columns, _NARROWEST)
+
+
+def _fold(text: str, width: int, indent: str = "") -> list[str]:
+    lines = [text]
+    if len(text) > width:
+        text = _PHRASE.sub(
+            lambda found: unbroken(found[0]) if len(found[0]) < width - len(indent) else found[0], text
         )
-        yield [(f"  {first.ljust(widths[0])}  ", style or "blue"), (rest, style)]
+        lines = textwrap.wrap(text, max(width, 1), subsequent_indent=indent, break_on_hyphens=False) or [""]
+    return [line.replace(NO_BREAK, " ") for line in lines]
+
+
+def _wrapped(lead: tuple[str, str], text: str, style: str, width: int) -> Iterator[Line]:
+    first, *rest = _fold(text, width - len(lead[0]))
+    yield [lead, (first, style)]
+    yield from ([(" " * len(lead[0]), ""), (line, style)] for line in rest)
+
+
+def _table(table: Table, width: int) -> Iterator[Line]:
+    columns = [index for index in range(len(table.headings)) if any(row[index] for row in table.rows)]
+    widths = _widths([[row[index] for row in (table.headings, *table.rows)] for index in columns], width)
+    yield [(table.title, "bold")]
+    for above, row in zip([("",), ("",), *table.rows], [table.headings, *table.rows], strict=False):
+        is_stuck = "Pending" in row or any(cell.endswith(("nowhere", "(no room)")) for cell in row)
+        style = "dim" if row is table.headings else "red" if is_stuck else ""
+        cells = ["" if index == 0 and row[0] == above[0] else row[index] for index in columns]
+        for line in zip_longest(*map(_fold, cells, widths), fillvalue=""):
+            first, *rest = (
+                text.rjust(room) if index in table.numbers else text.ljust(room)
+                for index, text, room in zip(columns, line, widths, strict=True)
+            )
+            tail = (_GAP + _GAP.join(rest)).rstrip()
+            yield [(_GAP + (first if tail else first.rstrip()), style or "blue"), (tail, style)]
+    yield from _wrapped((_GAP, ""), table.note, "dim", width) if table.note else ()
     yield []
 
 
-def _finding(finding: Finding) -> Iterator[Line]:
+def _widths(columns: Sequence[Sequence[str]], width: int) -> list[int]:
+    """The widest give way first. No word is broken while another column can still wrap."""
+    widths = [min(max(map(len, cells)), _WIDEST_CELL if width < _UNLIMITED else width) for cells in columns]
+    if (over := sum(widths) + len(_GAP) * len(widths) - width) > 0:
+        words = [max(len(word) for cell in cells for word in cell.split(" ")) for cells in columns]
+        for _ in range(over):
+            slack = [index for index, word in enumerate(words) if widths[index] > word]
+            widths[max(slack or range(len(widths)), key=widths.__getitem__)] -= 1
+    return widths
+
+
+def _changes(comparison: "Comparison", width: int, *, verbose: bool) -> Iterator[Line]:
+    news, details = comparison.routine()
+    said = [change.summary for change in (*news, *(details if verbose else ()))]
+    if details and not verbose:
+        said.append(f"{len(details)} more in the resources concerned, which --verbose shows")
+    if said or not comparison.changes:
+        yield [("Routine changes" if said else "No change", "bold")]
+        yield from (line for text in said for line in _wrapped((f"{_GAP}- ", "blue"), text, "", width))
+        yield []
+
+
+def _finding(finding: Finding, width: int) -> Iterator[Line]:
     headline, *details = finding.message.split("\n")
-    yield [
-        (f"{finding.severity}[{finding.code}]", f"bold {_COLOURS[finding.severity]}"),
-        (f": {headline}", "bold"),
-    ]
+    label = f"{finding.severity}[{finding.code}]"
+    first, *rest = _fold(f"{label}: {headline}", width, " " * 6)
+    yield [(first[: len(label)], f"bold {_COLOURS[finding.severity]}"), (first[len(label) :], "bold")]
+    yield from ([(line, "bold")] for line in rest)
     if finding.place:
-        yield [("  --> ", "blue"), (finding.place, "")]
-    yield from ([("   |  ", "blue"), (detail, "")] for detail in details)
-    yield [("  fix: ", "green"), (finding.fix, "")]
+        yield from _wrapped(("  --> ", "blue"), finding.place, "", width)
+    yield from (line for detail in details for line in _wrapped(("   |  ", "blue"), detail, "", width))
+    yield from _wrapped(("  fix: ", "green"), finding.fix, "", width)
     yield []
 
 

@@ -40,13 +40,15 @@ def plan_alone(
     stack = spec.Stack(**platform | keys, waivers=list(args.waivers))
     company = company_for(stack, provider_in(opts))
     stack = stack.model_copy(update={"waivers": [*stack.waivers, *company.waivers]})
-    others = company.beside(subject, stack.workloads[name].namespace if stack.workloads else None)
+    parent = opts.parent if opts else None
+    place = parent and (parent.pulumi_resource_type, parent.pulumi_resource_name)
+    others = company.beside(subject, place)
     with refusing():
         context = context_for(spec.StackFile(stack, name, secrets=frozenset(given)))
         plan = deployable(plan_of(context, others), subject, others)
 
     findings = [
-        f for f in company.news(plan.findings, subject) if subject == "cluster" or not _judges_the_cluster(f)
+        f for f in company.certain(plan, subject) if subject == "cluster" or not _judges_the_cluster(f)
     ]
     if faults := errors(findings):
         raise refuse(faults)
@@ -58,7 +60,7 @@ def plan_alone(
             tell(finding)
 
     own = [bundle for bundle in plan.bundles if bundle.subject == subject]
-    company.join(plan, own)
+    company.join(plan, own, place)
     # This runs once the program has declared the rest.
     pulumi.Output.from_input(subject).apply(lambda _: list(map(tell, company.undeclared(plan, subject))))
 

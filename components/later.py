@@ -30,7 +30,9 @@ def later_values(
     for text, given in {**plan.context.resolved.outputs, **outputs}.items():
         output = pulumi.Output.from_input(given)
         values[mirrored(text, mirror)] = output.apply(lambda image: mirrored(str(image), mirror))
-        values[json.dumps(text)] = output.apply(lambda value: json.dumps(value, default=str))
+        values[json.dumps(text, ensure_ascii=False)] = output.apply(
+            lambda value: json.dumps(value, default=str)
+        )
         values[text] = output
     return values
 

@@ -9,12 +9,12 @@ import pulumi
 from ..plan import Plan
 from ..plan.installation import needed_addons
 from ..plan.model.bundle import Bundle, Owner, OwnerKind
-from ..spec import Finding, Stack, Waiver
+from ..spec import Addons, Finding, Stack, Waiver
 from ..spec.findings import warning
 from .engine import this_program
 
-# An earlier component may have described the add-ons otherwise, and no pod can take a device or label away.
-_OF_THE_POOLS = ("device-missing", "selector-unmatched")
+_OF_ADDONS = ("device-missing", "pod-too-large", "selector-unmatched")
+"""What an earlier component may be accused of, if it described the add-ons otherwise."""
 
 
 @dataclass
@@ -22,8 +22,10 @@ class Company:
     """The components on one cluster."""
 
     stack: Stack
-    provider: pulumi.ProviderResource | None
+    provider: pulumi.ProviderResource | None = None
     bundles: dict[object, Bundle] = field(default_factory=dict)
+    addons: dict[str, Addons] = field(default_factory=dict)
+    """By subject, as it described them."""
     waivers: list[Waiver] = field(default_factory=list)
     told: set[Finding] = field(default_factory=set)
 
@@ -33,28 +35,25 @@ class Company:
         is_elsewhere = not is_named and provider and self.provider and provider is not self.provider
         return (stack.cluster, stack.pools) == (self.stack.cluster, self.stack.pools) and not is_elsewhere
 
-    def join(self, plan: Plan, bundles: Iterable[Bundle]) -> None:
+    def join(self, plan: Plan, bundles: Iterable[Bundle], place: object = None) -> None:
+        """`place` tells apart components of one name."""
         for bundle in bundles:
+            self.addons[bundle.subject] = plan.context.stack.addons
             if bundle.owner.kind is OwnerKind.ADDON:
                 self.bundles[bundle.owner] = replace(bundle, findings=())
             elif bundle.owner.kind is OwnerKind.WORKLOAD:
                 owner = Owner(OwnerKind.CHECKED, bundle.subject)
-                namespace = plan.context.stack.workloads[bundle.owner.name].namespace
-                self.bundles[bundle.subject, namespace] = replace(bundle, owner=owner, findings=())
+                self.bundles[bundle.subject, place] = replace(bundle, owner=owner, findings=())
         self.waivers += (waiver for waiver in plan.context.stack.waivers if waiver not in self.waivers)
 
-    def beside(self, subject: str, namespace: str | None) -> list[Bundle]:
+    def beside(self, subject: str, place: object) -> list[Bundle]:
         """One that is declared anew, as in a unit test, takes its own place."""
-        return [bundle for key, bundle in self.bundles.items() if key != (subject, namespace)]
+        return [bundle for key, bundle in self.bundles.items() if key != (subject, place)]
 
-    def news(self, findings: Iterable[Finding], subject: str) -> list[Finding]:
+    def certain(self, plan: Plan, subject: str) -> list[Finding]:
         """What is found of `subject`, and what it does to the others."""
-        others = {bundle.subject for bundle in self.bundles.values()} - {subject}
-        return [
-            finding
-            for finding in findings
-            if finding.path not in others or (finding.code not in _OF_THE_POOLS and finding not in self.told)
-        ]
+        at_odds = {other for other, addons in self.addons.items() if addons != plan.context.stack.addons}
+        return [f for f in plan.findings if f.path not in at_odds - {subject} or f.code not in _OF_ADDONS]
 
     def undeclared(self, plan: Plan, subject: str) -> Iterator[Finding]:
         for addon, why in needed_addons(plan, subject):
@@ -71,9 +70,11 @@ _COMPANIES: WeakKeyDictionary[object, list[Company]] = WeakKeyDictionary()
 
 def company_for(stack: Stack, provider: pulumi.ProviderResource | None) -> Company:
     companies = _COMPANIES.setdefault(this_program(), [])
-    if not any(company.is_for(stack, provider) for company in companies):
-        companies.append(Company(stack, provider))
-    return next(company for company in companies if company.is_for(stack, provider))
+    company = next((each for each in companies if each.is_for(stack, provider)), None)
+    if company is None:
+        companies.append(company := Company(stack))
+    company.provider = company.provider or provider
+    return company
 
 
 def provider_in(opts: pulumi.ResourceOptions | None) -> pulumi.ProviderResource | None:

@@ -8,7 +8,9 @@ import pulumi
 
 from ..kube.unknown import unknown
 from ..plan.workloads.namespaces import NAMESPACES
+from ..plan.workloads.unknowns import output_needed
 from ..spec.findings import error
+from ..spec.outputs import is_output
 from ..spec.stack import K6_TOKEN, SECRETS, AnyWorkload
 from .alone import plan_alone
 from .args import PlatformArgs, Proved, refuse
@@ -46,6 +48,8 @@ class Workload(Declared):
 
 
 def _alone(name: str, args: WorkloadArgs, opts: pulumi.ResourceOptions | None) -> Proved:
+    for key in (key for key in ("env", "secrets") if is_output(getattr(args, key))):
+        raise refuse([output_needed(key, "its names are needed, though each of its values may be an Output")])
     placeholders = {key: unknown(f"env/{key}") for key in args.env}
     deferred: dict[str, Any] = {"image": IMAGE} if args.image is not None else {}
     deferred |= {"env": getattr(args.workload, "env", {}) | placeholders} if placeholders else {}

@@ -34,7 +34,8 @@ def fit_jobs(outcome: Outcome, reach: Reach, batches: Sequence[Batch]) -> None:
         start = len(layout.moves)
         stuck = until_settled(layout, jobs, lambda job: layout.fill(job, reach[job]))
         if not stuck:
-            outcome.note(layout.moves[start:], jobs, layout.placed)
+            outcome.runs.append(layout.moves[start:])
+            outcome.note(outcome.runs[-1], jobs, layout.placed)
         layout.undo(start)
         return not stuck
 
@@ -76,7 +77,8 @@ def fit_jobs(outcome: Outcome, reach: Reach, batches: Sequence[Batch]) -> None:
     for jobs, (tried, shortfall) in shortfalls.items():
         packed, packing = packings.get(jobs, (jobs, None))
         if packing and packing.fits:
-            if any(move.pod in packed and move.node.is_added for move in packing.layout.moves):
+            outcome.runs.append([move for move in packing.layout.moves if move.pod in packed])
+            if any(move.node.is_added for move in outcome.runs[-1]):
                 outcome.fits |= dict.fromkeys(jobs, AFTER_SCALING)
             continue
         if packing and packing.shortfalls:

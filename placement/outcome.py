@@ -1,7 +1,7 @@
 """What came of fitting pods onto one arrangement of nodes."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .bounds import Shortfall
@@ -22,6 +22,8 @@ class Outcome:
     shortfalls: list[Shortfall] = field(default_factory=list)
     """In each, the pod most to blame comes first."""
     undecided: list[Pod] = field(default_factory=list)
+    runs: list[Sequence[Move]] = field(default_factory=list)
+    """For each batch of Jobs that fits, where its pods go."""
 
     @property
     def is_settled(self) -> bool:

@@ -1,8 +1,7 @@
 """Where can each pod run, would it be admitted, and do they all fit together?"""
 
-from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property, partial
 
 from ..kube.quantity import EPHEMERAL
@@ -18,6 +17,7 @@ from .quotas import quota_remarks
 from .remarks import Nature, Remark
 from .stranding import stranded
 from .surroundings import Surroundings
+from .usage import Usage, peaks_of, usage_of
 from .zones import zones_of
 
 
@@ -38,28 +38,14 @@ class Verdict:
         return self.outcome.layout.snapshot.fleet
 
     @cached_property
-    def usage(self) -> dict[str, "Usage"]:
+    def usage(self) -> dict[str, Usage]:
         """By pool, what the long-running pods take."""
-        layout, usage = self.outcome.layout, {group.pool: Usage() for group in self.fleet.groups}
-        used = {move.node for move in layout.moves}
-        for group in self.fleet.groups:
-            own, nodes = usage[group.pool], layout.nodes(group)
-            own.nodes_needed += layout.size(group)
-            own.nodes_used += sum(node in used for node in nodes)
-            for resource, amount in group.allocatable.items():
-                untouched = (layout.size(group) - len(nodes)) * (
-                    amount - layout.snapshot.vacant[group][resource]
-                )
-                own.requested[resource] += untouched + sum(amount - node.free[resource] for node in nodes)
-        return usage
+        return usage_of(self.outcome)
 
-
-@dataclass
-class Usage:
-    nodes_needed: int = 0
-    """Those present, and those that must be added."""
-    nodes_used: int = 0
-    requested: Counter[str] = field(default_factory=Counter)
+    @cached_property
+    def peak(self) -> dict[str, Usage]:
+        """The same, while the pool's largest batch of Jobs runs."""
+        return peaks_of(self.outcome, self.usage)
 
 
 def prove(

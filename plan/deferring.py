@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 from typing import Any
 
 from pydantic import BaseModel
@@ -40,8 +41,12 @@ def deferred(source: StackFile) -> tuple[StackFile, dict[str, Any]]:
         if isinstance(value, list):
             return [plain(held, (*at, index)) for index, held in enumerate(value)]
         if is_output(value):
-            outputs[unknown(dotted(at))] = value
-            return unknown(dotted(at))
+            # A key may have a dot in it, so that two paths read alike.
+            text = next(
+                text for marks in count() if (text := unknown(dotted(at) + "'" * marks)) not in outputs
+            )
+            outputs[text] = value
+            return text
         return value
 
     stack = source.stack if source.entries else plain(source.stack, ())
@@ -75,12 +80,9 @@ def needed_values(context: PlanContext, addon: Addon) -> Iterator[Finding]:
 
 def _modelled(context: PlanContext, addon: Addon, values: Any) -> object:
     require(values, addon.values)
-    own = addon.settings(context.stack)
-    update = {
-        name: held.model_copy(update={"values": values})
-        for name, held in context.stack.addons
-        if held and held is own
-    }
+    settings: dict[str, Any] = dict(context.stack.addons)
+    name = next(name for name, held in settings.items() if held is addon.settings(context.stack))
+    update = {name: settings[name].model_copy(update={"values": values})}
     addons = context.stack.addons.model_copy(update=update)
     source = replace(context.source, stack=context.stack.model_copy(update={"addons": addons}))
     bundle = addon.bundle(replace(context, resolved=replace(context.resolved, source=source)), [])

@@ -112,7 +112,7 @@ def _workloads(context: PlanContext) -> tuple[list[Bundle], list[Finding]]:
 def _without_twins(pods: list[PlannedPod], checked: Sequence[Bundle]) -> list[PlannedPod]:
     if not checked:
         return pods
-    identities = {bundle.owner.name for bundle in checked}
+    identities = {bundle.name for bundle in checked}
     return [p for p in pods if p.owner.kind is OwnerKind.CHECKED or identity(p.written) not in identities]
 
 

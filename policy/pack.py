@@ -15,7 +15,7 @@ from pulumi_policy import (
 )
 from pulumi_policy.deserialize import serialize_properties
 
-from ..cli.report import Report, report_of
+from ..cli.report import Report, report_of_review
 from ..components.engine import running_cli
 from ..kube.objects import makes_pods
 from ..plan.checking import review_of
@@ -77,8 +77,8 @@ class Pack:
         project = next((folder for folder in (here, *here.parents) if any(folder.glob("Pulumi.y*ml"))), here)
         try:
             source = read_stack(here / file) if (file := os.environ.get(STACK_FILE)) else None
-            plan, urns, left_out = review_of(program, project, source, _no_pools)
-            self._report, self._urns = report_of(plan, left_out), dict(urns)
+            review = review_of(program, project, source, _no_pools)
+            self._report, self._urns = report_of_review(review), dict(review.urns)
         except Refused as refusal:
             self._report = Report(refusal.findings)
 

@@ -20,6 +20,7 @@ from ..spec.findings import errors
 from . import SandboxError
 from .cluster import Sandbox
 from .drills import Trial, tried
+from .progress import followed
 from .provider_plugin import provider_folder
 from .rehearsal import furnishings, nodes_for
 from .toolchain import kubernetes_programs, pulumi_programs
@@ -42,21 +43,23 @@ class Rehearsal(NamedTuple):
     """Drills are done only on a cluster that matches the stack."""
 
 
-def rehearse(plan: Plan, drills: Sequence[Drill], before_building: Callable[[], None]) -> Rehearsal:
+def rehearse(
+    plan: Plan, drills: Sequence[Drill], before_building: Callable[[], None], *, verbose: bool = False
+) -> Rehearsal:
     tools = install(before_building)
     sandbox = Sandbox(Path(tempfile.mkdtemp(prefix="hardpoint-")))
     with sandbox.running(
         [*nodes_for(plan), *furnishings(plan)], tolerate_devices=plan.context.cloud.tolerates_devices
     ):
         workspace, cluster = rewritten(plan, sandbox, tool_env(sandbox, *tools)), sandbox.client()
+        rehearsed = make_plan(read_stack(workspace.folder / f"Pulumi.{plan.context.slug}.yaml"))
         say("running pulumi up")
-        status = workspace.pulumi("up", "--yes", "--skip-preview", "--non-interactive", "--suppress-outputs")
+        status = followed(workspace, rehearsed, verbose=verbose)
         try:
             if status == 0:
                 _run_what_waits(cluster)
         except ClusterError as cause:
             raise SandboxError(f"a CronJob or load zone could not be run: {cause}") from None
-        rehearsed = make_plan(read_stack(workspace.folder / f"Pulumi.{plan.context.slug}.yaml"))
         verification = verify(rehearsed, cluster)
         is_sound = status == 0 and not errors(verification.findings)
         return Rehearsal(status == 0, verification, list(tried(plan, drills, cluster)) if is_sound else [])

@@ -15,7 +15,6 @@ from ..spec.reader import NAMESPACE
 from . import SandboxError
 from .cluster import Sandbox
 from .credentials import LOOPBACK
-from .processes import supervised
 from .rehearsal import runs_as_written, sandbox_config
 
 SALT = "v1:1uzDfsb4mOw=:v1:NctSAnXvxtWINfi+:IfCtMpetxrUQM+1bU1g/dGNPBuk35A=="
@@ -49,13 +48,6 @@ class Workspace:
             | dict(self.env)
             | {"PATH": os.pathsep.join((self.env["PATH"], os.environ.get("PATH", "")))}
         )
-
-    def pulumi(self, *arguments: str) -> int:
-        """Its output goes to standard error, as progress."""
-        with supervised(
-            ["pulumi", *arguments], cwd=self.folder, env=self.environment(), stdout=sys.stderr
-        ) as process:
-            return process.wait()
 
     def quietly(self, *arguments: str) -> None:
         done = subprocess.run(

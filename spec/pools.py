@@ -152,6 +152,9 @@ class Pool(Model):
     zones: Annotated[Many[LabelValue], AfterValidator(lambda zones: sorted(set(zones)))] = Field(
         default=[], description="Availability zones."
     )
+    hourly_price: Annotated[float, Field(ge=0, le=100_000)] | None = Field(
+        default=None, description="Dollars an hour for one node, in the place of Azure's list price."
+    )
     max_pods: Positive | None = Field(default=None, description="Pods per node: 250 on AKS, otherwise 110.")
     kubernetes_version: KubernetesVersion | None = Field(
         default=None, description="Defaults to the cluster's."

@@ -11,6 +11,7 @@ from ..components.engine import finish, is_mocked
 from ..components.together import company_for
 from ..plan import Plan, deployable, make_plan
 from ..plan.changes.record import Record, record_of
+from ..plan.cost import cost_in_words
 from ..spec import Refused, Stack, StackFile
 from ..spec.findings import errors
 from .cli_version import cli_findings
@@ -40,6 +41,8 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
     def declare(plan: Plan, record: Record) -> Deployed:
         for finding in plan.findings:
             tell(finding)
+        if cost := cost_in_words(plan):
+            pulumi.log.info(f"Its nodes cost {cost}. `hardpoint plan` has the details.")
         deployed = wire(plan, record, target.connect(plan, record))
         company_for(plan.context.stack, deployed.provider).join(plan, plan.bundles)
         for name, value in deployed.outputs.items():

@@ -8,7 +8,18 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-AMBIENT = ("ARM_", "AWS_", "AZURE_", "GITHUB_", "GH_", "KUBE", "PULUMI_", "FORCE_COLOR", "NO_COLOR")
+AMBIENT = (
+    "ARM_",
+    "AWS_",
+    "AZURE_",
+    "GITHUB_",
+    "GH_",
+    "KUBE",
+    "PULUMI_",
+    "FORCE_COLOR",
+    "NO_COLOR",
+    "COLUMNS",
+)
 
 
 def pytest_configure():

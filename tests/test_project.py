@@ -26,7 +26,7 @@ MAY_IMPORT = {
     "sandbox": {"kube", "hardware", "spec", "placement", "plan", "live"},
     "components": {"kube", "spec", "plan", "live", "pulumi"},
     "stacks": {"kube", "spec", "plan", "live", "components", "pulumi"},
-    "cli": {"kube", "spec", "plan", "live", "sandbox"},
+    "cli": {"kube", "spec", "placement", "plan", "live", "sandbox"},
     "policy": {"kube", "spec", "plan", "components", "cli", "pulumi"},
 }
 SOURCES = {
@@ -50,11 +50,30 @@ GENERIC = (
     *("kube/", "placement/", "sandbox/"),
     *(
         f"plan/{room}/"
-        for room in ("changes", "charts", "day_two", "model", "pools", "programs", "proof", "workloads")
+        for room in (
+            "changes",
+            "charts",
+            "day_two",
+            "model",
+            "pools",
+            "programs",
+            "proof",
+            "sizing",
+            "workloads",
+        )
     ),
     *(
         f"plan/{name}.py"
-        for name in ("checking", "deferring", "installation", "outputs", "planner", "resolve", "result")
+        for name in (
+            "checking",
+            "cost",
+            "deferring",
+            "installation",
+            "outputs",
+            "planner",
+            "resolve",
+            "result",
+        )
     ),
     *(
         f"live/{name}.py"

@@ -72,6 +72,8 @@ def test_one_comment_is_updated_in_place_within_the_limit(tmp_path):
     theirs, ours = post(**{"a.md": "second", "b.md": "line\n" * 30_000, "b.preview.txt": preview})
     assert theirs == impostor and len(ours["body"].encode()) <= 65_536
     assert "second" in ours["body"] and "- delete &lt;/pre&gt;" in ours["body"]
+    body = post(**{"a.md": "### ✅ a", "b.md": "### ⚠️ b", "c.md": "### ❌ c"})[1]["body"]
+    assert body.index("❌ c") < body.index("⚠️ b") < body.index("- delete") < body.index("✅ a")
 
 
 def test_no_job_that_runs_a_forks_code_can_write_or_sign_in():

@@ -11,6 +11,7 @@ from typing import Any
 
 MARKER = "<!-- hardpoint -->"
 AUTHOR = "github-actions[bot]"
+MARKS = ("❌", "⚠️", "✅")
 LIMIT = 65_000
 CUT = "\n\n_Cut short. The workflow run has the rest._"
 
@@ -24,12 +25,21 @@ def section(file: Path, room: int) -> str:
         worst = [line for line in text.splitlines() if re.match(r"\s*(-|\+-|error)", line)]
         text = html.escape("\n".join((*worst, "", text)).strip())
         title = html.escape(file.name.removesuffix(".preview.txt"))
-        opening, closing = f"<details><summary>pulumi preview: {title}</summary><pre>\n", "\n</pre></details>"
+        summary = (
+            f"⚠️ pulumi preview: {title} fails, deletes or replaces" if worst else f"pulumi preview: {title}"
+        )
+        opening, closing = f"<details><summary>{summary}</summary><pre>\n", "\n</pre></details>"
     if len((opening + text + closing).encode()) <= room:
         return opening + text + closing
     kept = text.encode()[: max(0, room - len(opening) - 100)].decode(errors="ignore").rpartition("\n")[0]
     unclosed = "\n</details>" * (kept.count("<details>") - kept.count("</details>"))
     return opening + kept + unclosed + closing + CUT
+
+
+def gravity(section: str) -> int:
+    """The worst stack leads, so that no green tick stands above another stack's deletion."""
+    heading = section.partition("\n")[0]
+    return next((rank for rank, mark in enumerate(MARKS) if mark in heading), len(MARKS))
 
 
 def body(folder: Path) -> str:
@@ -41,7 +51,8 @@ def body(folder: Path) -> str:
     for index, file in enumerate(files):
         sections[file.name] = section(file, room // (len(files) - index) - 2)
         room -= len(sections[file.name].encode()) + 2
-    text = "\n\n".join((MARKER, *([sections[name] for name in sorted(sections)] or ["No stack changes."])))
+    ordered = [sections[name] for name in sorted(sections, key=lambda name: (gravity(sections[name]), name))]
+    text = "\n\n".join((MARKER, *(ordered or ["No stack changes."])))
     return text[:LIMIT]
 
 

@@ -23,7 +23,7 @@ for file in Pulumi.*.yaml; do
   if [[ -z $shared$inherited ]] && cmp -s "$file" "$deployed/$file"; then continue; fi
   against=()
   if [[ -f $deployed/$file ]]; then against=(--base "$deployed/$file"); fi
-  hardpoint plan --file "$file" "${against[@]}" --markdown > "$report/$stack.md" || status=1
+  hardpoint plan --file "$file" "${against[@]}" --markdown --annotations > "$report/$stack.md" || status=1
   if ! grep -q hardpoint-sandbox "$file"; then previews+=("\"$stack\""); fi
 done
 for file in "$deployed"/Pulumi.*.yaml; do

@@ -25,10 +25,10 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
-      - run: pip install --constraint constraints.txt .
+      - run: pip install --requirement requirements.txt
       # The checkout is the merge commit, so its first parent is what is deployed.
       - id: plan
-        run: .github/scripts/plan-changed.sh HEAD^1 "$RUNNER_TEMP/report"
+        run: bash .github/scripts/plan-changed.sh HEAD^1 "$RUNNER_TEMP/report"
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v4
         with:

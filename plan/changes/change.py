@@ -26,6 +26,9 @@ class Change:
     advice: str = ""
     id: str | None = None
     """What `acknowledge` must hold for a destructive change to go through."""
+    deletes: bool = False
+    is_detail: bool = False
+    """It is a difference in one resource, of which another change may tell the whole."""
 
 
 def change_findings(changes: list[Change], acknowledged: list[str], stale: list[str]) -> Iterator[Finding]:
@@ -59,6 +62,7 @@ def destructive(old: Record, kind: str, path: str, transition: Any, summary: str
         summary,
         advice,
         f"{kind}-{digest(path, transition, old.acknowledged, length=8)}",
+        deletes=True,
     )
 
 

@@ -91,5 +91,9 @@ def _addon_changes(old: Record, new: Record, addons: Sequence[Addon]) -> Iterato
                 )
             else:
                 yield Change(
-                    Impact.DISRUPTIVE, path, summary, "make sure that nothing outside this stack needs it"
+                    Impact.DISRUPTIVE,
+                    path,
+                    summary,
+                    "make sure that nothing outside this stack needs it",
+                    deletes=True,
                 )

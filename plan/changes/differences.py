@@ -9,7 +9,7 @@ from typing import Any
 from ...kube.objects import Json
 from ...spec.findings import listed
 from ...spec.reader import secrets_in
-from ..model.bundle import Resource
+from ..model.bundle import CHECK, Resource
 from ..model.secrets import MASK, concealed
 from ..result import Plan
 from .change import Change, Impact
@@ -33,14 +33,18 @@ def differences(old: Plan, new: Plan, told: Collection[str]) -> Iterator[Change]
     staying = {subject for subject, _ in before.values()} & {subject for subject, _ in after.values()}
     for key in before | after:
         (was_in, was), (subject, now) = before.get(key) or ("", None), after.get(key) or ("", None)
-        name, path = key[-1], subject or was_in
+        name, path = key[1] if "/" in key[1] else f"{key[0].rpartition(':')[2]} {key[1]}", subject or was_in
         if was is None or now is None:
             if path in staying or path not in told:
-                yield Change(Impact.ROUTINE, path, f"{name} is {'added' if was is None else 'removed'}")
+                summary, deletes = (
+                    f"{name} is {'added' if was is None else 'removed'}",
+                    now is None and key[0] != CHECK,
+                )
+                yield Change(Impact.ROUTINE, path, summary, deletes=deletes, is_detail=True)
         elif edits := list(_edits(was, now, "")):
-            yield Change(Impact.ROUTINE, path, f"{name}: {listed(edits, 10)}")
+            yield Change(Impact.ROUTINE, path, f"{name}: {listed(edits, 10)}", is_detail=True)
         elif was_in != subject and {was_in, subject} <= staying:
-            yield Change(Impact.ROUTINE, path, f"{name} moves here from {was_in}")
+            yield Change(Impact.ROUTINE, path, f"{name} moves here from {was_in}", is_detail=True)
     was_secret, is_secret = (secrets_in(plan.context.source.entries) for plan in (old, new))
     for secret in sorted(was_secret.keys() & is_secret.keys()):
         if was_secret[secret] != is_secret[secret]:

@@ -37,6 +37,7 @@ def pool_changes(
             path,
             f"the pool {name} is removed, with up to {old.most} nodes",
             "make sure that nothing outside this stack needs it",
+            deletes=True,
         )
     if new is None:
         return

@@ -19,7 +19,12 @@ def workload_changes(old: Record, new: Record) -> Iterator[Change]:
     for name in sorted(old.workloads.keys() | new.workloads.keys()):
         path, before, after = f"workloads.{name}", old.workloads.get(name), new.workloads.get(name)
         if not before or not after:
-            yield Change(Impact.ROUTINE, path, f"the workload {name} is {'removed' if before else 'added'}")
+            yield Change(
+                Impact.ROUTINE,
+                path,
+                f"the workload {name} is {'removed' if before else 'added'}",
+                deletes=not after,
+            )
         # One with no objects could not be planned, and its own error says so.
         if not before or (after and not after.objects):
             continue
@@ -77,4 +82,6 @@ def _disruptions(
         for key, obj in objects.items()
         if key not in remaining and (stays or obj.stores or key.startswith("persistentvolume/"))
     ]:
-        yield Change(Impact.DISRUPTIVE, path, f"the workload {name} deletes {listed(deleted)}", _SAVE)
+        yield Change(
+            Impact.DISRUPTIVE, path, f"the workload {name} deletes {listed(deleted)}", _SAVE, deletes=True
+        )

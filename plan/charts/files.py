@@ -3,6 +3,7 @@
 import hashlib
 import io
 import os
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from ...spec.kubectl import KUBECTL
 
 Files = Mapping[str, bytes]
 """By their paths within the chart."""
+
+_COMPARISON = re.compile(r"\b(eq|ne|gt|ge|lt|le|has|contains|hasPrefix|hasSuffix)\s")
 
 
 def contents_of(chart: Path) -> str:
@@ -26,6 +29,21 @@ def contents_of(chart: Path) -> str:
 def default_values(chart: Path) -> Json:
     """With those of its subcharts, which `helm show values` leaves out."""
     return _defaults(_in_folder(chart) if chart.is_dir() else _in_archive(chart.read_bytes()))
+
+
+def compared_with(chart: Path, key: str) -> list[str | int]:
+    """The constants on those lines of its templates that compare a value of this name."""
+    files = _in_folder(chart) if chart.is_dir() else _in_archive(chart.read_bytes())
+    text = b"\n".join(data for name, data in files.items() if "templates/" in name).decode(errors="replace")
+    actions = (
+        each for each in re.findall(r"{{.*?}}", text) if f".{key}" in each and _COMPARISON.search(each)
+    )
+    found = (pair for action in actions for pair in re.findall(r'"([^"]*)"|\s(\d+)\b', action))
+    return list(
+        dict.fromkeys(
+            each for word, number in found for each in ((int(number), int(number) + 1) if number else (word,))
+        )
+    )
 
 
 def _defaults(files: Files) -> Json:

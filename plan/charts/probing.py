@@ -2,33 +2,45 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ...kube.objects import Json, dig, hook_of
 from ...kube.unknown import Location, replaced, unknown, unknowns_in
 from ..model.bundle import identity
+from .files import compared_with, default_values
 from .helm import HelmError
+
+_MOST_CONSTANTS = 8
 
 Render = Callable[[Json], list[Json]]
 
 
-def probed(render: Render, defaults: Json, values: Json) -> tuple[list[Json], list[tuple[str, Json]]]:
+def probed(render: Render, chart: Path, values: Json) -> tuple[list[Json], list[tuple[str, Json]]]:
     """The objects that it makes anyway; and those that it may, each with the value that decides.
 
     Raises HelmError.
     """
     if not (sources := unknowns_in(values)):
         return render(values), []
-    trials = {at: _trials(dig(defaults, *map(str, at)), index) for index, at in enumerate(sources)}
+    defaults = default_values(chart)
+    trials = {
+        at: (
+            *_trials(dig(defaults, *map(str, at)), index),
+            *compared_with(chart, str(at[-1]))[:_MOST_CONSTANTS],
+        )
+        for index, at in enumerate(sources)
+    }
     first = {at: each[0] for at, each in trials.items()}
     objects = _by_key(render(replaced(values, first)))
     marks: dict[Location, Any] = {}
     optional: dict[str, tuple[str, Json]] = {}
     for at, (_, second, *more) in trials.items():
         others = [render(replaced(values, first | {at: second}))]
-        # A chart may well require the value.
-        with suppress(HelmError):
-            others += (render(replaced(values, first | {at: value})) for value in more)
+        for value in more:
+            # A chart may well refuse some.
+            with suppress(HelmError):
+                others.append(render(replaced(values, first | {at: value})))
         for other in others:
             varied = _by_key(other, like=objects)
             optional |= {

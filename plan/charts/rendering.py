@@ -99,10 +99,10 @@ def _located(source: StackFile, spec: Helm, path: str) -> tuple[Path, Json, Any]
 def _render(chart: Path, release: Release, written: Json, placed: Json, folder: Path) -> None:
     values, defaults, placing = without_nulls(written), default_values(chart), {}
     render = partial(template, chart, release, has_stand_ins=bool(unknowns_in(values)))
-    objects, optional = probed(render, defaults, values)
+    objects, optional = probed(render, chart, values)
     if placed:
-        placing = placing_values(defaults, values, objects, placed, lambda v: probed(render, defaults, v)[0])
-        objects, optional = probed(render, defaults, merged(values, placing))
+        placing = placing_values(defaults, values, objects, placed, lambda v: probed(render, chart, v)[0])
+        objects, optional = probed(render, chart, merged(values, placing))
     (folder / "render.json").write_text(
         json.dumps([placing, objects, list(_nulled(written, defaults)), optional])
     )

@@ -57,6 +57,8 @@ class Cloud(ABC):
     """Their value on a node that is in none."""
     scale_from_zero: ClassVar[str] = ""
     """What there is to add about waking an empty pool."""
+    list_prices: ClassVar[str] = ""
+    """Whose they are, and of when."""
     replacement: ClassVar[str] = ""
     """What there is to add about replacing the cluster."""
 
@@ -89,6 +91,14 @@ class Cloud(ABC):
     @abstractmethod
     def instance_types(self) -> Mapping[str, VmSize]:
         """By name, in lower case."""
+
+    def price(self, size: VmSize) -> float | None:
+        """Its list price here, in dollars an hour."""
+        return None
+
+    def alternatives(self, pool: ResolvedPool) -> Iterable[VmSize]:
+        """The other instance types that could serve for what the pool is for."""
+        return ()
 
     def allocatable(self, cpu: int, memory: int, max_pods: int) -> dict[str, int]:
         """What is left of an instance type for pods."""

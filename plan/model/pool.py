@@ -52,7 +52,7 @@ class Hardware:
 
 @dataclass(frozen=True, eq=False)
 class ResolvedPool:
-    """The last three fields are filled in by add-ons."""
+    """`variant`, `host_driver` and `addon_labels` are filled in by add-ons."""
 
     name: str
     spec: Pool
@@ -62,6 +62,8 @@ class ResolvedPool:
     host_driver: bool = False
     """GPU nodes come with their driver."""
     addon_labels: Mapping[str, str] = field(default_factory=dict)
+    headroom: float = 0
+    """The share of each node's cpu and memory that the proof must leave free."""
 
     def labelled(self, labels: Mapping[str, str]) -> Self:
         return replace(self, addon_labels={**self.addon_labels, **labels})
@@ -112,6 +114,14 @@ class ResolvedPool:
     @property
     def most(self) -> int:
         return self.spec.autoscale.max if self.spec.autoscale else self.spec.count or len(self.spec.nodes)
+
+    @property
+    def hourly_price(self) -> float | None:
+        """Of one node. A spot node costs no more than the list price, or than its bid."""
+        if self.spec.hourly_price is not None:
+            return self.spec.hourly_price
+        bounds = (self.cloud.price(self.size) if self.size else None, self.spec.spot_max_price)
+        return min((price for price in bounds if price and price > 0), default=None)
 
     @property
     def max_pods(self) -> int:
@@ -168,6 +178,8 @@ class ResolvedPool:
         if self.size_name:
             found[names.INSTANCE_TYPE] = self.size_name
             room = self.cloud.allocatable(hardware.cpu, hardware.memory, self.max_pods)
+        if self.headroom:
+            room = {resource: int(amount * (1 - self.headroom)) for resource, amount in room.items()}
         found |= self.cloud.node_labels(self)
         stated = spec.devices | (
             {"ephemeral-storage": spec.machine.storage} if spec.machine and spec.machine.storage else {}

@@ -4,16 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ...kube.objects import CLUSTER_SCOPED, Json, dig, digest, makes_pods, merged
-from ...kube.unknown import is_unknown
+from ...kube.objects import CLUSTER_SCOPED, Json, dig, makes_pods, merged, without_nulls
+from ...kube.unknown import is_unknown, unknown
 from ...spec.findings import Finding, listed, unchecked
 from ..model.bundle import RELEASE
 from ..model.program import Declaration, Program
+from ..workloads.checked import AUTO_NAMED
 from .releases import Unrendered, release_objects
 
 _PROVIDER = "pulumi:providers:kubernetes"
 # Components, whose children are ordinary resources.
 _GROUPS = ("kubernetes:helm.sh/", "kubernetes:kustomize", "kubernetes:yaml")
+_LATER = "preview it again after `up`"
 
 
 @dataclass
@@ -53,9 +55,7 @@ def gather(program: Program, folder: Path, version: str, context: str | None) ->
             message = (
                 f"{declaration.name} has no children, as when its values or its YAML are not known until `up`"
             )
-            gathered.findings.append(
-                unchecked("not-known-offline", subject, message, "preview it again after `up`")
-            )
+            gathered.findings.append(unchecked("not-known-offline", subject, message, _LATER))
     return gathered
 
 
@@ -63,23 +63,22 @@ def _on_the_cluster(
     declarations: Sequence[Declaration], providers: dict[str, Json], context: str | None, gathered: Gathered
 ) -> list[Declaration]:
     """Providers that are set up differently may lead to different clusters."""
+
+    def target(provider: str) -> tuple[str | None, ...]:
+        settings = (dig(providers, provider, key) for key in ("context", "kubeconfig"))
+        return tuple(unknown(provider) if is_unknown(value) else value for value in settings)
+
     ours = [each for each in declarations if each.type.startswith("kubernetes:")]
-    targets = {
-        each.provider: (dig(providers, each.provider, "context"), dig(providers, each.provider, "kubeconfig"))
-        for each in ours
-        if each.provider
-    }
-    if len(set(map(digest, targets.values()))) < 2:
-        return ours
-    if context not in (named for named, _ in targets.values() if named):
-        gathered.is_one_cluster = False
-        return ours
-    others = {provider for provider, (named, _) in targets.items() if named not in (None, context)}
+    targets = {each.provider: target(each.provider) for each in ours if each.provider}
+    named = {provider: name for provider, (name, _) in targets.items() if name and not is_unknown(name)}
+    others = (
+        {provider for provider in named if named[provider] != context} if context in named.values() else set()
+    )
+    gathered.is_one_cluster = len({targets[provider] for provider in targets.keys() - others}) < 2
     if elsewhere := [each.name for each in ours if each.provider in others]:
         message = f"{listed(elsewhere)} is not proved, since its provider has another context than {context}"
-        gathered.findings.append(
-            unchecked("not-known-offline", "", message, "prove it against that cluster's stack file")
-        )
+        fix = "prove it against that cluster's stack file"
+        gathered.findings.append(unchecked("not-known-offline", "", message, fix))
     return [each for each in ours if each.provider not in others]
 
 
@@ -87,20 +86,25 @@ def _objects(declaration: Declaration, namespace: str | None, gathered: Gathered
     api_version, kind = (
         declaration.type.removeprefix("kubernetes:").removeprefix("core/").rpartition(":")[::2]
     )
-    inputs = {key: value for key, value in declaration.inputs.items() if not key.startswith("__")}
+    inputs = without_nulls(
+        {key: held for key, held in declaration.inputs.items() if not key.startswith("__")}
+    )
     obj = inputs | {"apiVersion": api_version, "kind": kind.removesuffix("Patch")}
     if kind.endswith("Patch") and obj["kind"] != "Namespace":
         if makes_pods(obj):
             message = f"{declaration.name} patches a {obj['kind']}, of which the rest is not known"
             fix = "`hardpoint verify` shows whether its pods run"
             gathered.findings.append(unchecked("not-known-offline", subject_of(declaration), message, fix))
-    elif kind.endswith("List") and isinstance(obj.get("items"), list):
+    elif kind.endswith("List") and "items" in obj:
         usual = {"apiVersion": api_version, "kind": kind.removesuffix("List")}
-        yield from (
-            _placed(usual | item, declaration.name, namespace)
-            for item in obj["items"]
-            if isinstance(item, dict)
-        )
+        for item in obj["items"] if isinstance(obj["items"], list) else [obj["items"]]:
+            if isinstance(item, dict):
+                yield _placed(usual | item, declaration.name, namespace)
+            else:
+                message = f"not all the items of {declaration.name} are known"
+                gathered.findings.append(
+                    unchecked("not-known-offline", subject_of(declaration), message, _LATER)
+                )
     else:
         yield _placed(obj, declaration.name, namespace)
 
@@ -113,6 +117,8 @@ def _placed(obj: Json, name: str, namespace: str | None) -> Json:
     if not isinstance(metadata, dict):
         metadata = {}
     if is_unknown(metadata.get("name")) or not metadata.get("name"):
-        metadata = metadata | {"name": name}
+        annotations = metadata.get("annotations")
+        annotations = annotations if isinstance(annotations, dict) else {}
+        metadata = metadata | {"name": name, "annotations": annotations | {AUTO_NAMED: "true"}}
     is_scoped = namespace and obj["kind"] not in CLUSTER_SCOPED
     return obj | {"metadata": merged({"namespace": namespace} if is_scoped else {}, metadata)}

@@ -12,7 +12,6 @@ from ...kube.unknown import is_unknown, replaced, unknown, unknowns_in
 from ...spec.documents import read_file, read_stream
 from ...spec.findings import Refused
 from ...spec.kubectl import KUBECTL
-from ..charts.files import default_values
 from ..charts.helm import HelmError, Origin, Release, pulled, template
 from ..charts.probing import probed
 from ..model.program import Declaration
@@ -42,14 +41,15 @@ def release_objects(
         version,
     )
     try:
-        values = without_nulls(merged(*_files(inputs, folder), inputs.get("values") or {}))
+        values = merged(*_files(inputs, folder), inputs.get("values") or {})
+        values = values if inputs.get("allowNullValues") else without_nulls(values)
         sources = {
             at: unknown(f"comes of values.{dotted(at)}, which {why}")
             for at, why in unknowns_in(values).items()
         }
         chart = _chart(inputs, folder)
         render = partial(template, chart, release, has_stand_ins=bool(sources))
-        objects, optional = probed(render, default_values(chart), replaced(values, sources))
+        objects, optional = probed(render, chart, replaced(values, sources))
     except (HelmError, OSError, Refused, ToolchainError) as cause:
         # Helm may quote a value in any form, such as base64.
         said = "Helm's reason is not shown, since it may quote a secret" if declaration.secrets else cause

@@ -1,6 +1,6 @@
 """A program's objects, proved together on a stack's pools or on its own."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ..model.context import PlanContext
 from ..model.program import Declaration, DeclaredPools, Program
 from ..planner import plan_of
 from ..proof.waivers import waive
-from ..result import OF_ROOM, Plan
+from ..result import OF_ROOM, Placement, Plan
 from ..workloads.checked import checked_bundles
 from ..workloads.objects import TEST_HOOK, is_test_hook
 from ..workloads.unknowns import Need, at_its_easiest, bears_on_pods, is_guesswork, needs
@@ -29,7 +29,8 @@ _MOST_LINES = 6
 
 class Review(NamedTuple):
     plan: Plan
-    """Of the program's own objects."""
+    """Of the program's own objects. Only its findings are free of secrets."""
+    placements: Sequence[Placement]
     urns: Mapping[str, str]
     """By subject."""
     left_out: Sequence[tuple[str, str]]
@@ -85,14 +86,23 @@ def reviewed(
         plan.proof,
         doubted={*plan.proof.doubted, *(e.pod for e in plan.proof.eligible if e.planned.subject in doubted)},
     )
-    mask = masking(program, plan)
-    plan = replace(
-        plan,
-        findings=worst_first(map(mask, findings)),
-        proof=proof,
-        waived=[(mask(finding), waiver) for finding, waiver in (*plan.waived, *waived)],
+    plan = replace(plan, findings=worst_first(findings), proof=proof, waived=[*plan.waived, *waived])
+    return _masked(Review(plan, plan.placements, checked.urns, checked.left_out), masking(program, plan))
+
+
+def _masked(review: Review, mask: Callable[[str], str]) -> Review:
+    def told(finding: Finding) -> Finding:
+        return replace(finding, path=mask(finding.path), message=mask(finding.message), fix=mask(finding.fix))
+
+    plan = review.plan
+    return Review(
+        replace(
+            plan, findings=tuple(map(told, plan.findings)), waived=[(told(f), by) for f, by in plan.waived]
+        ),
+        [replace(each, subject=mask(each.subject), pod=mask(each.pod)) for each in review.placements],
+        {mask(subject): urn for subject, urn in review.urns.items()},
+        [(mask(what), why) for what, why in review.left_out],
     )
-    return Review(plan, checked.urns, checked.left_out)
 
 
 _SEVERAL_CLUSTERS = unchecked(

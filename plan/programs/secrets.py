@@ -1,17 +1,19 @@
 """Keeps a program's secrets out of what is said of it."""
 
+import base64
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from functools import partial
 
 from ...kube.unknown import is_unknown, leaves
-from ...spec.findings import Finding
 from ..model.program import Program
 from ..model.secrets import MASK
 from ..result import Plan
 
+_SHORT = 5
 
-def masking(program: Program, plan: Plan) -> Callable[[Finding], Finding]:
+
+def masking(program: Program, plan: Plan) -> Callable[[str], str]:
     """One secret variable makes a whole list of containers secret, so the pools' own words are spared."""
     public = {each.name for each in program.declarations}
     for pool in plan.context.pools.values():
@@ -24,21 +26,16 @@ def masking(program: Program, plan: Plan) -> Callable[[Finding], Finding]:
         for _, leaf in leaves(each.inputs.get("metadata"))
         if leaf not in each.secrets
     }
-    parts = {part for text in secrets if not is_unknown(text) for part in (text, repr(text)[1:-1])}
-    if not parts:
-        return lambda finding: finding
+    # A message may quote it, and a chart may change its case or encode it.
+    forms = {
+        form
+        for text in secrets
+        if not is_unknown(text)
+        for form in (text.strip(), repr(text.strip())[1:-1], base64.b64encode(text.encode()).decode())
+    }
     # Short ones, such as 1 or web, are masked only where they stand alone.
-    pattern = re.compile(
-        "|".join(
-            re.escape(part) if len(part) > 5 else rf"(?<![\w.-]){re.escape(part)}(?![\w-])"
-            for part in sorted(parts, key=len, reverse=True)
-        )
+    patterns = (
+        re.escape(form) if len(form) > _SHORT else rf"(?<![\w.-]){re.escape(form)}(?![\w-])"
+        for form in sorted(forms, key=len, reverse=True)
     )
-
-    def mask(finding: Finding) -> Finding:
-        path, message, fix = (
-            pattern.sub(MASK, text) for text in (finding.path, finding.message, finding.fix)
-        )
-        return replace(finding, path=path, message=message, fix=fix)
-
-    return mask
+    return partial(re.compile("|".join(patterns), re.IGNORECASE).sub, MASK) if forms else str

@@ -7,6 +7,7 @@ from ...kube.images import BOTH, Image
 from ...kube.names import ARCH, OS
 from ...kube.objects import dig
 from ...kube.unknown import is_unknown
+from ...placement.filters import barriers
 from ...spec.findings import Finding, error, listed, warning
 from ..model.bundle import OwnerKind
 from ..model.context import PlanContext
@@ -21,17 +22,19 @@ def platform_findings(context: PlanContext, eligible: EligiblePools) -> Iterator
 
 
 def _systems(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
-    """A pod is taken to be for Linux, unless it says otherwise or can run nowhere but on Windows."""
+    """A pod is taken to be for Linux, unless it says otherwise, or its selectors and tolerations do."""
     pod, systems = eligible.pod, {name: context.pools[name].os for name in eligible.pools}
-    stated = dig(pod.spec, "os", "name")
-    own = stated or ("windows" if set(systems.values()) == {"windows"} else "linux")
+    stated, is_confined = dig(pod.spec, "os", "name"), set(systems.values()) == {"windows"}
+    linux = (pool.nodes() for pool in context.pools.values() if pool.os != "windows")
+    is_meant = is_confined and all(any(barriers(pod.constraints, nodes)) for nodes in linux)
+    own = stated or ("windows" if is_meant else "linux")
     if others := [name for name, system in systems.items() if system != own]:
         message = (
             f"{pod.name} can land on {listed(others)}, which runs {systems[others[0]]}, and is for {own}"
         )
         keep_off = context.kind_of(eligible.planned.written).keep_off or f"add nodeSelector: {{{OS}: {own}}}"
         finding = error("wrong-os", eligible.planned.subject, message, f"{keep_off}, or taint that pool")
-        yield finding if len(others) == len(systems) else replace(finding, severity="warning")
+        yield finding if stated and len(others) == len(systems) else replace(finding, severity="warning")
 
 
 def _architectures(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:

@@ -2,10 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 
+from ...kube.objects import dig
 from ...spec.manifests import Written, guarded
 from ..model.bundle import Bundle, Owner, OwnerKind, identity, submitted
 from ..model.context import PlanContext
 from .objects import is_test_hook, usable
+
+AUTO_NAMED = "pulumi.com/autonamed"
+"""An annotation on an object whose name gets a random ending, so that it is nobody's twin."""
 
 
 def checked_bundles(
@@ -23,5 +27,6 @@ def checked_bundles(
                 context.kind_of(entry.obj).images(entry.obj) if platforms else (), platforms
             )
         resource = submitted(entry.obj, origin=entry.origin)
-        bundles.append(Bundle("", subject, Owner(OwnerKind.CHECKED, subject), [resource], platforms=vouched))
+        name = "" if dig(entry.obj, "metadata", "annotations", AUTO_NAMED) else subject
+        bundles.append(Bundle("", name, Owner(OwnerKind.CHECKED, subject), [resource], platforms=vouched))
     return bundles

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from ...kube.objects import Json, group_kind, makes_pods
+from ...kube.objects import Json, group_kind, hook_of, makes_pods
 from ...kube.openapi import open_api
 from ...kube.schema import Malformed, covers, dotted
 from ...kube.unknown import Location, leaves, replaced, unknown, unknowns_in
@@ -24,7 +24,8 @@ _PLACE = Topic("where its pods may run", ("daemon-misses-pool", "wrong-architect
 _SIZE = Topic("how much room its pods take", ("not-admitted",))
 _COUNT = Topic("how many pods there are")
 _COMPANY = Topic("which selectors match its pods")
-_SCOPE = Topic("which quotas and policies apply")
+_NAME = Topic("what it is known by")
+_SCOPE = Topic("which quotas and policies apply", ("not-admitted",))
 _ADMISSION = Topic("whether pods are admitted, and where", ("not-admitted",))
 
 _TOPICS = {
@@ -98,6 +99,12 @@ def _topic(context: PlanContext, obj: Json, at: Location) -> Topic | None:
     kind, is_built_in = context.kind_of(obj), open_api(context.cloud.version).is_built_in(obj)
     if at[:2] == ("metadata", "labels") and obj["kind"] in _LABELLED:
         return _ADMISSION
+    if (
+        at == ("metadata", "name")
+        and not hook_of(obj)
+        and (obj["kind"] == "Service" or bears_on_pods(context, obj))
+    ):
+        return _NAME
     if at == ("metadata", "annotations") and obj["kind"] in ("Namespace", "StorageClass"):
         return _ADMISSION
     if not bears_on_pods(context, obj) or (kind is ORDINARY and not is_built_in):

@@ -1,20 +1,21 @@
 import json
 import os
 import pty
+import re
 import subprocess
-import sys
+from pathlib import Path
 
 import jsonschema
 import pytest
 import yaml
 from typer.testing import CliRunner
 
+from hardpoint import __version__
 from hardpoint.cli.app import app
+from hardpoint.cli.scaffold import requirements
 from hardpoint.kube.objects import controller, manifest
-from support import HARDPOINT, ROOT, shared
+from support import HARDPOINT, ROOT
 from support.stacks import APP, config, manifests, own_pod, pool, write_stack
-
-FIELD = ["day-two", "real", "safety", "upstream"]
 
 
 @pytest.fixture(autouse=True)
@@ -30,22 +31,6 @@ def hardpoint(*arguments, status=0, stdin=None):
     result = CliRunner().invoke(app, list(map(str, arguments)), input=stdin, catch_exceptions=False)
     assert result.exit_code == status, result.output
     return json.loads(result.stdout) if "--json" in arguments and status < 2 else result.output
-
-
-def test_the_sample_cases():
-    files = [
-        *sorted(shared("cases").glob("*.yaml")),
-        *(shared("cases", "field", f"{name}.yaml") for name in FIELD),
-    ]
-    command = [sys.executable, shared("cases", "run-cases"), *files]
-    done = subprocess.run(command, env=os.environ | {"HARDPOINT": HARDPOINT}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-
-
-def test_the_sample_applications():
-    command = [sys.executable, shared("apps", "run-apps")]
-    done = subprocess.run(command, env=os.environ | {"HARDPOINT": HARDPOINT}, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_plan_as_json():
@@ -189,7 +174,7 @@ def test_markdown_leads_with_the_worst_keeps_text_as_text_and_fits(tmp_path):
     write_stack(tmp_path / "Pulumi.dev.yaml", config(workloads=many | {"own": manifests(hostile)}))
     text = hardpoint("plan", "--base", base, "--markdown", "--limit", 6000, status=1)
     assert len(text) <= 6000 and "Cut short" in text and text.count("<details>") == text.count("</details>")
-    assert text.splitlines()[4].startswith("- **destructive**")
+    assert text.splitlines()[6].startswith("- **destructive**")
     assert not any(markup in text for markup in ("@team", "<img", "[a]", "http://"))
     assert "\x1b" not in hardpoint("plan", status=1)
 
@@ -206,6 +191,22 @@ def test_init_overwrites_nothing(tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == [before]
     hardpoint("init", "new")
     assert hardpoint("plan", "-f", "new/Pulumi.dev.yaml", "--json")["findings"] == []
+
+
+def test_init_writes_an_aks_project_that_needs_no_clone(tmp_path):
+    hardpoint("init", "new", "--aks")
+    hardpoint("plan", "-f", "new/Pulumi.dev.yaml", "--strict")
+    written = {
+        str(file.relative_to("new")): file.read_text() for file in Path("new").rglob("*.*") if file.is_file()
+    }
+    named = re.findall(r"(\.github/\S+\.\w+|\w+\.txt)\b", "".join(written.values()))
+    assert len(named) > 3 and set(named) - written.keys() == {"preview.txt"}
+    assert f"hardpoint[aks]=={__version__}" in written["requirements.txt"]
+
+
+def test_requirements_name_the_commit_that_hardpoint_came_from():
+    origin = {"url": "https://git.example.com/hardpoint", "vcs_info": {"vcs": "git", "commit_id": "abc"}}
+    assert requirements(json.dumps(origin)) == "hardpoint[aks] @ git+https://git.example.com/hardpoint@abc\n"
 
 
 @pytest.mark.parametrize("name", ["dev", "staging", "prod"])

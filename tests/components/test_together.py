@@ -59,12 +59,41 @@ def test_nameless_clusters_are_told_apart_by_their_providers():
 
     def program(*names):
         providers = {name: pulumi.ProviderResource("kubernetes", name) for name in set(names)}
+        components.AksNodePool(
+            "pool", components.AksNodePoolArgs(**aks, pool="cpu", cluster_name="a", resource_group="a")
+        )
         for index, name in enumerate(names):
             workload(f"w{index}", LARGE, pulumi.ResourceOptions(providers=[providers[name]]), **aks)
 
     assert declared(lambda: program("blue", "green"))
     with pytest.raises(pulumi.RunError, match="no-capacity"):
         declared(lambda: program("blue", "blue"))
+
+
+def test_one_name_under_two_parents_is_two_workloads():
+    def program():
+        for name in "ab":
+            parent = pulumi.ComponentResource(f"test:index:{name}", name)
+            workload(
+                "web", LARGE.model_copy(update={"namespace": name}), pulumi.ResourceOptions(parent=parent)
+            )
+
+    with pytest.raises(pulumi.RunError, match="no-capacity"):
+        declared(program)
+
+
+def test_a_component_is_not_refused_for_anothers_description_of_the_add_ons():
+    many = spec.Addons(hyperlight=spec.Hyperlight(mode="external", device_count=5000))
+    greedy = spec.Deployment(image="a", hypervisor="kvm", resources={"hyperlight.dev/hypervisor": "3000"})
+    assert declared(lambda: [workload("a", greedy, addons=many), workload("b", spec.Deployment(image="a"))])
+
+
+def test_two_outputs_whose_paths_read_alike_stay_apart():
+    def program():
+        values = {"a.b": later("flat"), "a": {"b": later("nested")}}
+        workload("h", spec.Helm(chart=CHART["chart"], values=values))
+
+    assert declared(program)["h-release/default/h"].inputs["values"] == {"a.b": "flat", "a": {"b": "nested"}}
 
 
 def test_each_still_declares_only_its_own():

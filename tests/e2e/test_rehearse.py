@@ -33,12 +33,11 @@ def test_prod_rehearses_with_no_azure(tmp_path):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-5000:]
     rows = [line.split() for line in done.stdout.splitlines() if line.startswith("  default/embed")]
-    assert len(rows) == 10 and {(row[1], row[3], row[5]) for row in rows} == {
-        ("Running", "gpu", "nvidia.com/gpu")
-    }
+    assert len(rows) == 10 and {(row[1], row[3], row[5]) for row in rows} == {("Running", "gpu", "gpu")}
     zone = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("  default/zone-")]
     assert [(phase, pool) for phase, _, pool in zone] == [("Succeeded", "load")] * 3
-    assert "Simulated:" in done.stdout and "azure-native" not in done.stderr
+    assert "Simulated:" in done.stdout and "the workload embed" in done.stderr
+    assert len(done.stderr.splitlines()) < 25
     assert not started_in(tmp_path) and not list(tmp_path.glob("hardpoint-*"))
 
 
@@ -53,6 +52,7 @@ def test_nothing_is_left_after_an_interrupt_or_a_failure(tmp_path, ending):
         [HARDPOINT, "rehearse", "-f", file],
         env=os.environ | {"TMPDIR": str(tmp_path)},
         stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
         text=True,
         # A shell's background job ignores Ctrl-C, and so would this.
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
@@ -66,7 +66,7 @@ def test_nothing_is_left_after_an_interrupt_or_a_failure(tmp_path, ending):
             )
             rehearsal.send_signal(ending)
         output = rehearsal.communicate(timeout=120)[0]
-    assert rehearsal.returncode != 0 and (ending or "pulumi up failed" in output)
+    assert rehearsal.returncode != 0 and (ending or ("pulumi up failed" in output and "Not A Name" in output))
     assert not started_in(tmp_path) and not list(tmp_path.glob("hardpoint-*"))
 
 

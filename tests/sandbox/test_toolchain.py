@@ -9,7 +9,7 @@ from hardpoint.sandbox import SandboxError, provider_plugin
 from hardpoint.sandbox.rehearsal import runs_as_written, sandbox_config
 from hardpoint.sandbox.toolchain import pulumi_programs
 from hardpoint.spec import read_stack
-from support import ROOT
+from support import SHIPPED
 from support.stacks import passing
 
 
@@ -95,7 +95,7 @@ def test_the_setting_names_a_binary(program, monkeypatch):
 
 @pytest.mark.parametrize("name", ["dev", "staging", "prod"])
 def test_a_stack_rewritten_for_the_sandbox_lands_alike(name):
-    original = make_plan(read_stack(ROOT / f"Pulumi.{name}.yaml"))
+    original = make_plan(read_stack(SHIPPED[name]))
     rewritten = passing(sandbox_config(original), name=name)
     assert runs_as_written(rewritten) and runs_as_written(original) == (name == "dev")
     assert {pool: rewritten.allocatable(pool) for pool in original.context.pools} == {

@@ -13,14 +13,14 @@ from hardpoint.kube.objects import merged
 from hardpoint.plan import make_plan
 from hardpoint.spec import Feast, KubeVirt, read_stack
 from hardpoint.stacks import run
-from support import ROOT
+from support import ROOT, SHIPPED
 from support.mocks import declared
 from support.stacks import APP, METAL, pool
 
 
 def shipped(name):
     """With stand-ins for the manifests that would otherwise be downloaded."""
-    source = read_stack(ROOT / f"Pulumi.{name}.yaml")
+    source = read_stack(SHIPPED[name])
     local = {"kubevirt": KubeVirt(source="stand-in"), "feast": Feast(source="stand-in")}
     return replace(
         source, stack=source.stack.model_copy(update={"addons": source.stack.addons.model_copy(update=local)})

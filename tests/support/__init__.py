@@ -1,5 +1,6 @@
 import http.server
 import os
+import subprocess
 import sys
 import threading
 from contextlib import contextmanager
@@ -9,6 +10,12 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 HARDPOINT = str(Path(sys.executable).with_name("hardpoint"))
+SHIPPED = {
+    "dev": ROOT / "Pulumi.dev.yaml",
+    "staging": ROOT / "Pulumi.staging.yaml",
+    "prod": ROOT / "examples/gb200/Pulumi.prod.yaml",
+}
+"""That example is all of `prod`, and more."""
 
 
 def shared(*parts):
@@ -17,6 +24,12 @@ def shared(*parts):
     if not path.exists():
         (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(f"{path} is missing")
     return path
+
+
+def run_shared(script, *arguments):
+    command, env = [sys.executable, script, *arguments], os.environ | {"HARDPOINT": HARDPOINT}
+    done = subprocess.run(command, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout + done.stderr
 
 
 def places(tree):

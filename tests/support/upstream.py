@@ -8,7 +8,7 @@ import yaml
 from hardpoint.plan import make_plan
 from hardpoint.spec import read_stack
 from hardpoint.spec.findings import errors
-from support import ROOT, shared
+from support import SHIPPED, shared
 from support.stacks import A10, A100, APP, L4, MANAGER, T4, VM, config, nvlink_pool, on_aks, passing, pool
 
 MIRROR = {"registry": "mirror.example.com/cache", "pullSecrets": ["pull"]}
@@ -139,7 +139,7 @@ def every_feature():
     host_driver = on_aks(
         {"gpu": {"vmSize": "Standard_NV36ads_A10_v5", "count": 1}}, addons={"gpuOperator": {"driver": "host"}}
     )
-    shipped = [make_plan(read_stack(ROOT / f"Pulumi.{name}.yaml")) for name in ("dev", "staging", "prod")]
+    shipped = [make_plan(read_stack(SHIPPED[name])) for name in ("dev", "staging", "prod")]
     assert not [fault for plan in shipped for fault in errors(plan.findings)]
     return [passing(mixed), passing(host_driver), *shipped]
 

@@ -12,7 +12,7 @@ runs:
     - uses: actions/setup-python@v6
       with:
         python-version: "3.11"
-    - run: pip install --constraint constraints.txt '.[aks]'
+    - run: pip install --requirement requirements.txt
       shell: bash
     - uses: pulumi/actions@v6
     - uses: azure/use-kubelogin@v1

@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, ClassVar
 
+from ....hardware.vm_prices import PRICED_ON, vm_prices
+from ....hardware.vm_sizes import VmSize
 from ....kube.names import ZONE
 from ....kube.objects import Json, dig
 from ....kube.quantity import EPHEMERAL, GI
@@ -16,6 +18,7 @@ from ...model.inventory import PoolInventory
 from ...model.pods import EligiblePools
 from ...model.pool import ResolvedPool
 from ..azure import AzureNodes
+from .alternatives import serves_alike
 from .cluster import azure_bundles, fixed_settings
 from .nodes import AGENT_POOL_LABEL, KATA, OVERLAY_MAX_PODS, node_labels, os_release
 from .own_pods import ON_EACH_NODE, PER_CLUSTER
@@ -56,6 +59,7 @@ class Aks(AzureNodes):
     zone_keys = (ZONE, DISK_ZONE)
     no_zone = "0"
     scale_from_zero = "Hardpoint sets the autoscaler's tags, but AKS does not document them"
+    list_prices = f"Azure's list prices of {PRICED_ON}"
     replacement = "to go ahead, follow the runbook, which starts with protect: false"
 
     @classmethod
@@ -75,6 +79,12 @@ class Aks(AzureNodes):
 
     def read(self, source: StackFile) -> Iterable[Finding]:
         return sdk_findings(source.stack, self.settings)
+
+    def price(self, size: VmSize) -> float | None:
+        return vm_prices(self.settings.location).get(size.name)
+
+    def alternatives(self, pool: ResolvedPool) -> Iterable[VmSize]:
+        return (size for size in self.instance_types().values() if serves_alike(pool, size))
 
     def limits(self, pool: ResolvedPool) -> dict[str, int]:
         stated = pool.spec.os_disk_size_gb

@@ -61,12 +61,14 @@ def declared_pools(declarations: Sequence[Declaration]) -> DeclaredPools | None:
         raise Refused(error("missing-key", "", message, "describe the one that is meant in a stack file"))
     cluster = clusters[0].inputs if clusters else {}
     inline = cluster.get("agentPoolProfiles") or []
-    profiles = [*(each if isinstance(each, dict) else {"vmSize": each} for each in _listed(inline))]
-    profiles += (
-        each.inputs | {"name": _known(each.inputs.get("agentPoolName")) or each.name}
-        for kind, each in ours
-        if kind == "AgentPool"
-    )
+    profiles = [each for each in _listed(inline) if isinstance(each, dict)]
+    findings = [] if profiles == inline else [_left_out("the cluster's own pools", "they are not known")]
+    for each in (each for kind, each in ours if kind == "AgentPool"):
+        homes = {_known(inputs.get("resourceName")) for inputs in (cluster, each.inputs)} - {None}
+        if len(homes) > 1:
+            findings.append(_left_out(f"the pool {each.name}", "it belongs to another cluster"))
+        else:
+            profiles.append(each.inputs | {"name": each.inputs.get("agentPoolName") or each.name})
     location, version = _known(cluster.get("location")), _known(cluster.get("kubernetesVersion"))
     settings = {
         "kind": "aks",
@@ -74,29 +76,34 @@ def declared_pools(declarations: Sequence[Declaration]) -> DeclaredPools | None:
         "kubernetesVersion": version or _USUAL_VERSION,
     }
 
-    pools, findings = {}, []
+    pools = {}
     for index, profile in enumerate(profiles):
         name = str(_known(profile.get("name")) or f"pool{index}").lower()
         if why := _unreadable(profile, settings, name, cluster):
-            message = f"the pool {name} is left out, since {why}"
-            findings.append(
-                unchecked("not-known-offline", "", message, "describe the cluster in a stack file")
-            )
+            findings.append(_left_out(f"the pool {name}", why))
         else:
             pools[name] = _pool(profile, cluster)
-    provisions_itself = (
+    has_others = (
         dig(cluster, "nodeProvisioningProfile", "mode") == "Auto"
         or dig(cluster, "sku", "name") == "Automatic"
+        or dig(cluster, "addonProfiles", "aciConnectorLinux", "enabled")
     )
+    unsure = [*_DISCOVERED, *(() if location else (REGION, ZONE, DISK_ZONE))]
+    unsure += _NAME_LABELS if any(is_unknown(profile.get("name")) for profile in profiles) else ()
     return DeclaredPools(
         {"cluster": settings, "pools": pools, "smokeTests": False},
         DeclaredAks,
         _addons,
         findings,
-        is_whole=bool(clusters) and not findings and not provisions_itself,
+        is_whole=bool(clusters) and not findings and not has_others,
         name_labels=_NAME_LABELS,
-        unsure_labels=(*_DISCOVERED, *(() if location else (REGION, ZONE, DISK_ZONE))),
+        unsure_labels=unsure,
     )
+
+
+def _left_out(what: str, why: str) -> Finding:
+    message = f"{what} could not be counted, since {why}"
+    return unchecked("not-known-offline", "", message, "describe the cluster in a stack file")
 
 
 def _listed(value: object) -> list[object]:
@@ -110,6 +117,12 @@ def _known(value: Any) -> Any:
 def _unreadable(profile: Json, settings: Json, name: str, cluster: Json) -> str | None:
     for at, why in unknowns_in({key: profile.get(key) for key in _READ}).items():
         return f"its {at[0]} {why}"
+    network = cluster.get("networkProfile")
+    plugin = (network, dig(network, "networkPlugin"), dig(network, "networkPluginMode"))
+    if not profile.get("maxPods") and any(map(is_unknown, plugin)):
+        return "its maxPods follows from a network plugin that is not known"
+    if dig(profile, "powerState", "code") == "Stopped":
+        return "it is stopped"
     if str(profile.get("vmSize")).lower() not in vm_sizes():
         return f"its size, {profile.get('vmSize')}, is not in the catalogue"
     try:

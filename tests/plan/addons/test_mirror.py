@@ -7,7 +7,7 @@ import pytest
 from hardpoint.plan import deployable, make_plan
 from hardpoint.plan.addons.installs import adapted
 from hardpoint.spec import Mirror, read_stack
-from support import ROOT
+from support import SHIPPED
 from support.stacks import config, manifests, own_pod, passing
 
 MIRROR = "mirror.example.com/cache"
@@ -16,7 +16,7 @@ UNMIRRORABLE = {"ghcr.io/grafana/k6-operator:latest-starter", "docker.io/library
 
 
 def mirrored_plan(name):
-    source = read_stack(ROOT / f"Pulumi.{name}.yaml")
+    source = read_stack(SHIPPED[name])
     stack = source.stack.model_copy(update={"mirror": Mirror(registry=MIRROR)})
     return make_plan(replace(source, stack=stack, secrets=frozenset({"mirrorAuth"})))
 
@@ -36,7 +36,7 @@ def test_no_image_escapes(name):
     assert escaped <= UNMIRRORABLE
     assert all(image in str(plan.findings) for image in escaped)
     # What `images` tells people to copy is what is pulled.
-    originals = make_plan(read_stack(ROOT / f"Pulumi.{name}.yaml")).images()
+    originals = make_plan(read_stack(SHIPPED[name])).images()
     assert {plan.context.image(image) for image in set(originals) - escaped} == set(plan.images()) - escaped
 
 

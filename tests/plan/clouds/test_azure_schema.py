@@ -13,7 +13,7 @@ from hardpoint.kube.objects import dig
 from hardpoint.plan import make_plan
 from hardpoint.plan.clouds.aks.sdk import fields_of
 from hardpoint.spec.reader import read_stack
-from support import ROOT, shared
+from support import SHIPPED, shared
 from support.azure import EVERYTHING, PRODUCTION
 from support.stacks import passing
 
@@ -59,7 +59,7 @@ def test_every_body_is_valid():
     plans = [
         passing(EVERYTHING),
         passing(PRODUCTION),
-        *(make_plan(read_stack(ROOT / f"Pulumi.{n}.yaml")) for n in ("staging", "prod")),
+        *(make_plan(read_stack(SHIPPED[n])) for n in ("staging", "prod")),
     ]
     bodies = [
         (kind, body(kind, entry["inputs"]))

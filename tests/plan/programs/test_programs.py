@@ -11,7 +11,7 @@ from hardpoint.kube.objects import manifest
 from hardpoint.plan.model.bundle import RELEASE
 from support import places
 from support.programs import HIDDEN, UNKNOWN, declaring, resource, secret, urn
-from support.stacks import CHART, config, own_pod, pool, write_stack
+from support.stacks import APP, CHART, config, own_pod, pool, write_stack
 
 CLUSTER, POOL = (f"azure-native:containerservice:{kind}" for kind in ("ManagedCluster", "AgentPool"))
 GPU = "nvidia.com/gpu"
@@ -51,6 +51,19 @@ def test_the_objects_are_proved_together_and_what_is_deleted_is_not(check):
     assert "error no-capacity" in check(one, other)[1]
     assert check(one, other | {"op": "delete"})[0] == "Every pod lands"
     assert check(one | {"op": "create-replacement"}, one | {"op": "replace"})[0] == "Every pod lands"
+
+
+def test_only_an_object_with_a_name_of_its_own_takes_its_twins_place(check, tmp_path):
+    ours = {"web": APP | {"resources": {"cpu": 6}}}
+    write_stack(tmp_path / "Pulumi.dev.yaml", config({"cpu": pool(1, cpus=8)}, workloads=ours))
+    assert check(declaring(web("6"), "web"))[0] == "Every pod lands"
+    assert check(declaring(web("6") | {"metadata": {}}, "web"))[0] == "Refused"
+
+
+def test_a_null_is_no_value_and_a_list_is_its_items(check):
+    assert check(declaring(web(nodeSelector=None)))[0] == "Every pod lands"
+    for items, verdict in (([web("99")], "Refused"), ([UNKNOWN], "Passed"), (UNKNOWN, "Passed")):
+        assert check(resource("kubernetes:apps/v1:DeploymentList", "all", {"items": items}))[0] == verdict
 
 
 def test_it_says_when_the_preview_is_not_whole(check):
@@ -146,6 +159,8 @@ def test_a_secret_is_proved_and_never_told(check, word):
     for obj in (
         web(nodeSelector=secret({"team": word})),
         web(secret(word)),
+        web(secret(f"{word}\n")),
+        web(name=secret(word), container={"image": UNKNOWN}, nodeSelector={"a": "b"}),
         web(serviceAccountName=secret(word)),
     ):
         assert check(declaring(obj))[1] and word[-3:] not in check.printed
@@ -185,6 +200,17 @@ def test_a_release_that_cannot_be_rendered_is_not_refused_and_tells_no_secret(ch
         assert verdict == "Passed" and ("aHVudGVyMg" in found["unchecked unusable-chart"]) == is_told
 
 
+def test_a_value_is_tried_with_what_the_chart_compares_it_to(check, tmp_path):
+    (tmp_path / "tiers/templates").mkdir(parents=True)
+    (tmp_path / "tiers/Chart.yaml").write_text("{apiVersion: v2, name: tiers, version: 1.0.0}")
+    template = json.dumps(web("CPU")).replace(
+        "CPU", '{{ if eq (toString .Values.tier) "large" }}99{{ else }}1{{ end }}'
+    )
+    (tmp_path / "tiers/templates/a.yaml").write_text(template)
+    found = check(resource(RELEASE, "tiers", {"chart": "tiers", "values": {"tier": UNKNOWN}}))[1]
+    assert "values.tier" in found["unchecked not-known-offline"]
+
+
 def test_another_clusters_pods_are_not_added_to_this_ones(check):
     def on(context):
         provider = resource("pulumi:providers:kubernetes", context, {"context": context})
@@ -198,7 +224,14 @@ def test_another_clusters_pods_are_not_added_to_this_ones(check):
 
 SYSTEM = {"name": "system", "mode": "System", "vmSize": "Standard_D4s_v5", "count": 2.0}
 AKS = resource(
-    CLUSTER, "aks", {"location": "westus3", "kubernetesVersion": "1.35", "agentPoolProfiles": [SYSTEM]}
+    CLUSTER,
+    "aks",
+    {
+        "resourceName": "aks",
+        "location": "westus3",
+        "kubernetesVersion": "1.35",
+        "agentPoolProfiles": [SYSTEM],
+    },
 )
 T4 = {
     "agentPoolName": "t4",
@@ -206,6 +239,7 @@ T4 = {
     "nodeTaints": ["sku=gpu:NoSchedule"],
     "count": 1,
 }
+WINDOWS = {"agentPoolName": "w", "vmSize": "Standard_D16s_v5", "osType": "Windows"}
 TOLERANT = [{"key": "sku", "operator": "Exists"}]
 TRAINER = web(container={"resources": {"limits": {GPU: 1}}}, tolerations=TOLERANT)
 
@@ -225,6 +259,21 @@ def plugin(**spec):
             [AKS, declaring(web(nodeSelector={"hardpoint.dev/pool": "system"}))],
             "Refused",
             "error selector-unmatched",
+        ),
+        ([AKS, resource(POOL, "w", WINDOWS), declaring(web("12"))], "Passed", "warning wrong-os"),
+        (
+            [AKS, resource(POOL, "t4", T4 | {"resourceName": "other"}), declaring(TRAINER)],
+            "Passed",
+            "warning device-missing",
+        ),
+        (
+            [
+                AKS,
+                resource(POOL, "t4", T4 | {"agentPoolName": UNKNOWN}),
+                declaring(web(nodeSelector={"agentpool": "t4"})),
+            ],
+            "Passed",
+            "warning selector-unmatched",
         ),
         ([AKS, declaring(TRAINER)], "Refused", "error device-missing"),
         ([AKS, resource(POOL, "t4", T4), declaring(TRAINER), plugin()], "Passed", "warning addon-undeclared"),

@@ -1,0 +1,88 @@
+"""`plan --base`: what a change does, what it costs, and what was found before it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+from ..kube.objects import Json
+from ..plan import Plan, make_plan
+from ..plan.changes.change import Change, Impact, change_findings
+from ..plan.changes.compare import changes_from
+from ..plan.cost import CostChange, cost_change, difference, dollars
+from ..spec import Finding, Refused, read_stack
+from ..spec.findings import errors, listed, unchecked, warning
+from .report import Report, report_of
+
+
+class Comparison(NamedTuple):
+    changes: Sequence[Change]
+    cost: CostChange | None
+    before: frozenset[tuple[str, str, str]]
+    """The code, path and message of each of the base's findings."""
+
+    def is_old(self, finding: Finding) -> bool:
+        return finding.severity != "error" and (finding.code, finding.path, finding.message) in self.before
+
+    def routine(self) -> tuple[list[Change], list[Change]]:
+        """Those that are news, and those that only spell out a graver change. Grave ones are findings."""
+        grave = {
+            ".".join(each.path.split(".")[:2]) for each in self.changes if each.impact is not Impact.ROUTINE
+        }
+        whole = {each.path for each in self.changes if not each.is_detail}
+        news: list[Change] = []
+        details: list[Change] = []
+        for change in (each for each in self.changes if each.impact is Impact.ROUTINE):
+            is_told = change.path in grave or (change.path in whole and change.path.startswith("pools."))
+            (details if is_told and (change.is_detail or change.deletes) else news).append(change)
+        return news, details
+
+    def cost_in_words(self) -> str:
+        if not self.cost:
+            return "not known, since no pool has a price"
+        before, after, unpriced = self.cost
+        more = after - before
+        words = f"{dollars(after.needed)} a month, as before"
+        if more.needed:
+            words = (
+                f"{difference(more.needed)} a month, from {dollars(before.needed)} to {dollars(after.needed)}"
+            )
+        if more.max != more.needed:
+            words += f"; {difference(more.max)} at the pools' largest"
+        return f"{words}; and more or less for {listed(unpriced)}, with no price" if unpriced else words
+
+    def json(self) -> Json:
+        changes = [
+            {key: getattr(change, key) for key in ("path", "summary", "advice", "id", "deletes")}
+            | {"impact": change.impact.name.lower()}
+            for change in self.changes
+        ]
+        more = self.cost and (self.cost.after - self.cost.before)._asdict() | {"unpriced": self.cost.unpriced}
+        return {"changes": changes, "costChange": more}
+
+
+def compared(plan: Plan, base: Path) -> Report:
+    """The report, with what changing from the stack file `base` would do."""
+    try:
+        # It is the same stack, whatever its file has been called for the comparison.
+        deployed = make_plan(replace(read_stack(base), name=plan.context.source.name))
+    except Refused as refusal:
+        if not base.is_file():
+            raise
+        cause = errors(refusal.findings)[0].message
+        message = f"the base {base} is itself refused, so the change cannot be judged: {cause}"
+        fix = "`pulumi preview` judges it against what is deployed"
+        return report_of(plan.with_findings([unchecked("not-known-offline", "", message, fix)]))
+    changes = changes_from(deployed, plan)
+    findings = list(
+        change_findings(changes, plan.context.stack.acknowledge, deployed.context.stack.acknowledge)
+    )
+    for fault in deployed.unplanned:
+        message = (
+            f"the base has a workload that cannot be planned, so what it loses is not judged: {fault.message}"
+        )
+        fix = "give the base its own files, with `git worktree add`"
+        findings.append(warning("not-known-offline", fault.path, message, fix))
+    before = frozenset((finding.code, finding.path, finding.message) for finding in deployed.findings)
+    comparison = Comparison(changes, cost_change(deployed, plan), before)
+    return replace(report_of(plan.with_findings(findings)), comparison=comparison)

@@ -1,0 +1,119 @@
+"""`hardpoint size`."""
+
+from collections.abc import Iterator
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from ..kube.objects import Json
+from ..plan import Plan, make_plan
+from ..plan.cost import cost_change, costs_of, difference, dollars
+from ..plan.model.pool import ResolvedPool
+from ..spec import Refused, read_stack
+from ..spec.findings import errors, listed
+from . import terminal
+from .options import AsJson, StackName, StackPath, stack_file
+from .outcome import print_json, refusals
+from .report import cost_entry
+from .tables import Table, cost_note
+
+if TYPE_CHECKING:
+    from ..plan.sizing.search import Sizing
+
+
+def size(
+    stack: StackName = None,
+    file: StackPath = None,
+    headroom: Annotated[
+        int,
+        typer.Option(min=0, max=90, metavar="PERCENT", help="Of each node's cpu and memory, to leave free."),
+    ] = 10,
+    as_json: AsJson = False,
+) -> None:
+    """Find each pool's cheapest size and count that still pass the whole proof. It changes no file."""
+    from ..plan.sizing.search import cheapest
+
+    with refusals(as_json, pools={}):
+        base = make_plan(read_stack(stack_file(stack, file)))
+        sizing = cheapest(base, headroom / 100)
+        if not sizing.plan.ok:
+            raise Refused(*errors(sizing.plan.findings))
+    if as_json:
+        print_json(_json(base, sizing, headroom))
+    else:
+        terminal.show_parts(_parts(base, sizing, headroom))
+
+
+def _rotated(base: Plan, plan: Plan) -> list[str]:
+    def fixed(of: Plan, name: str) -> object:
+        return of.context.cloud.pool_identity(of.context, of.context.pools[name]).fixed
+
+    return [name for name in plan.context.pools if fixed(base, name) != fixed(plan, name)]
+
+
+def _json(base: Plan, sizing: "Sizing", headroom: int) -> Json:
+    change = cost_change(base, sizing.plan)
+    return {
+        "ok": True,
+        "findings": [asdict(finding) for finding in sizing.plan.findings],
+        "pools": sizing.edits,
+        "rotates": _rotated(base, sizing.plan),
+        "notSearched": sizing.limits,
+        "headroom": headroom,
+        "cost": cost_entry(sizing.plan),
+        "saving": change and (change.before - change.after)._asdict(),
+    }
+
+
+def _parts(base: Plan, sizing: "Sizing", headroom: int) -> Iterator[Table | str]:
+    plan, rotated = sizing.plan, _rotated(base, sizing.plan)
+    before, after = costs_of(base), costs_of(plan)
+    rows = [
+        (
+            name,
+            _nodes(base.context.pools[name]),
+            _nodes(plan.context.pools[name]),
+            difference((new - old).needed) if (old := before[name]) and (new := after[name]) else "",
+            "rotates" if name in rotated else "stays",
+        )
+        for name in sizing.edits
+    ]
+    if rows:
+        yield Table(
+            "Cheapest nodes", ("pool", "now", "instead", "a month", "the pool"), rows, cost_note(plan), (3,)
+        )
+        yield "Change these keys:"
+        yield from (f"  {line}" for line in terminal.as_yaml({"hardpoint:pools": sizing.edits}).splitlines())
+        yield ""
+    yield from (f"{name}: {why}." for name, why in sizing.limits.items())
+    yield from _consequences(base, plan, rotated)
+    yield f"A pool that changes keeps {headroom}% of its cpu and memory free."
+    yield "Only this stack's pods, and a pool's recorded load, are counted."
+    change, title = cost_change(base, plan), base.context.source.name
+    if not rows or not change:
+        yield f"{title}: Nothing cheaper was found"
+        return
+    was, now = change.before.needed, change.after.needed
+    outcome = (
+        f"Saves {dollars(was - now)} a month"
+        if now <= was
+        else f"Passes for {dollars(now - was)} a month more"
+    )
+    yield f"{title}: {outcome}, from {dollars(was)} to {dollars(now)}"
+
+
+def _nodes(pool: ResolvedPool) -> str:
+    count = str(pool.most) if pool.present == pool.most else f"{pool.present}-{pool.most}"
+    return f"{count} x {pool.size_name.removeprefix('Standard_')}" if pool.size_name else count
+
+
+def _consequences(base: Plan, plan: Plan, rotated: list[str]) -> Iterator[str]:
+    """The proof lets Hardpoint's own workloads yield without a finding."""
+    if hosts := [name for name in rotated if plan.context.pools[name].runs_vms]:
+        yield f"Rotating {listed(hosts)} stops its VMs."
+    if base.drills and plan.drills:
+        if pods := {p.name for p in plan.drills.stop_first} - {p.name for p in base.drills.stop_first}:
+            yield f"A rollout of {listed(sorted(pods))} would stop a pod first, for want of room."
+        if pods := {p.name for p in plan.drills.unguarded} - {p.name for p in base.drills.unguarded}:
+            yield f"{listed(sorted(pods))} would lose its disruption budget, for want of room."

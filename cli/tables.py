@@ -1,0 +1,189 @@
+"""A report's tables, as rows of text."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from ..kube.quantity import is_device, show
+from ..placement.usage import Usage
+from ..plan import Placement, Plan
+from ..plan.cost import HOURS, costs_of, dollars, total
+from ..spec.findings import listed
+from .report import Report, counted
+
+Row = tuple[str, ...]
+
+NO_BREAK = "\u00a0"
+_BAR = 10
+_LONG_RUNNING, _JOBS, _FREE = "█", "▒", "·"
+
+
+class Table(NamedTuple):
+    title: str
+    headings: Row
+    rows: Sequence[Row]
+    note: str = ""
+    numbers: Sequence[int] = ()
+    """The columns that are set flush right."""
+
+
+def unbroken(words: str) -> str:
+    """They stay on one line, if they can."""
+    return words.replace(" ", NO_BREAK)
+
+
+def tables_of(report: Report, *, verbose: bool) -> list[Table]:
+    """Unless `verbose`, what Hardpoint itself adds takes one line each, while it is well."""
+    tables = [*_placements(report.placements, verbose=verbose)]
+    if report.plan:
+        tables += [_pools(report.plan, verbose=verbose), _cost(report.plan)]
+    tables += [
+        Table("Left out", ("what", "why"), report.left_out),
+        _pods(report, verbose=verbose),
+        _drills(report),
+    ]
+    return [table for table in tables if table.rows]
+
+
+def _placements(placements: Sequence[Placement], *, verbose: bool) -> Iterator[Table]:
+    ours = [each for each in placements if each.subject.startswith(("addons.", "pools."))]
+    theirs = [each for each in placements if not each.subject.startswith(("addons.", "pools."))]
+    yield Table("Workloads", ("workload", "pod", "replicas", "lands on"), list(map(_placement, theirs)))
+    rows: list[Row] = []
+    for name, group in groupby(ours, key=_addon):
+        pods = list(group)
+        if verbose or not all(each.proved for each in pods):
+            rows += ((name, *_placement(each)[1:]) for each in pods)
+        else:
+            pools = sorted({pool for each in pods for pool in each.pools})
+            rows.append((name, "", "", ", ".join(pools)))
+    yield Table("Add-ons", ("add-on", "pod", "replicas", "lands on"), rows)
+
+
+def _addon(placement: Placement) -> str:
+    section, _, name = placement.subject.partition(".")
+    return name if section == "addons" else "smoke tests"
+
+
+def _placement(placement: Placement) -> Row:
+    is_daemon = placement.replicas is None
+    caveat = {"now": "", "after scaling up": " (after scaling up)", None: " (no room)"}[placement.fits]
+    if placement.fits and not placement.proved:
+        caveat += " (not proved)"
+    where = (
+        listed(placement.pools, 8, "and" if is_daemon else "or") + caveat if placement.pools else "nowhere"
+    )
+    replicas = "each node" if is_daemon else str(placement.replicas)
+    return placement.subject.removeprefix("workloads."), placement.pod, replicas, where
+
+
+def _pools(plan: Plan, *, verbose: bool) -> Table:
+    rows, verdict = [], plan.proof.verdict
+    for name, pool in plan.context.pools.items():
+        room, peak = plan.inventory.nodes[name].allocatable, verdict.peak[name]
+        nodes = (
+            str(pool.most)
+            if pool.present == pool.most
+            else f"{peak.nodes_needed} of {pool.present}-{pool.most}"
+        )
+        node = [f"{show('cpu', room['cpu'])} cpu", show("memory", room["memory"])]
+        node += [pool.hardware.arch] if verbose or pool.hardware.arch != "amd64" else []
+        devices = {
+            key: n for key, n in plan.inventory.devices(name).items() if not plan.context.is_plumbing(key)
+        }
+        # A device of which there are thousands is a permission, not a supply.
+        node += (
+            f"{n} {key if verbose else _short(key)}" for key, n in devices.items() if verbose or n < 1000
+        )
+        taints = ", ".join(map(str, pool.taints)) if verbose else ""
+        rows.append(
+            (
+                name,
+                nodes,
+                ", ".join(map(unbroken, node)),
+                _fullness(plan, name, verdict.usage[name], peak),
+                taints,
+            )
+        )
+    has_jobs = any(_JOBS in row[3] for row in rows)
+    note = f"{_LONG_RUNNING} long-running pods, {_JOBS} the largest Job" if has_jobs else ""
+    return Table("Pools", ("pool", "nodes", "each node", "how full", "taints"), rows, note)
+
+
+def _fullness(plan: Plan, pool: str, steady: Usage, peak: Usage) -> str:
+    """By the resource that runs out first."""
+    whole = {
+        name: amount * peak.nodes_needed
+        for name, amount in plan.inventory.nodes[pool].allocatable.items()
+        if amount
+        and (name in ("cpu", "memory", "pods") or is_device(name))
+        and not plan.context.is_plumbing(name)
+    }
+    if not peak.nodes_needed:
+        return ""
+    scarcest = max(whole, key=lambda name: (peak.requested[name] / whole[name], "gpu" in name))
+    share, lasting = (min(each.requested[scarcest] / whole[scarcest], 1) for each in (peak, steady))
+    bar = (_LONG_RUNNING * round(lasting * _BAR)).ljust(round(share * _BAR), _JOBS).ljust(_BAR, _FREE)
+    return f"{bar} {share:.0%} {_short(scarcest)}"
+
+
+def _short(resource: str) -> str:
+    return resource.rpartition("/")[2]
+
+
+def _cost(plan: Plan) -> Table:
+    costs, pools = costs_of(plan), plan.context.pools
+    if plan.subjects is not None or not (whole := total(costs.values())):
+        return Table("Cost", (), [])
+    rows = [
+        (
+            name,
+            (pools[name].size_name or "").removeprefix("Standard_"),
+            *(map(dollars, cost) if cost else ["no price"] * 3),
+        )
+        for name, cost in costs.items()
+    ]
+    rows.append(("total" if all(costs.values()) else "at least", "", *map(dollars, whole)))
+    return Table(
+        "Cost a month", ("pool", "size", "smallest", "as needed", "largest"), rows, cost_note(plan), (2, 3, 4)
+    )
+
+
+def cost_note(plan: Plan) -> str:
+    pools = plan.context.pools.values()
+    by_list = [pool for pool in pools if pool.spec.hourly_price is None and pool.hourly_price is not None]
+    prices = plan.context.cloud.list_prices if by_list else "the pools' own prices"
+    note = (
+        f"Nodes only, by {prices}, for {HOURS} hours. Left out: disks, traffic, licences, the control plane, "
+    )
+    note += "and nodes that are added for Jobs or upgrades."
+    if spot := [pool.name for pool in by_list if pool.spec.spot]:
+        note += f" Spot is counted at its most: state the hourlyPrice of {listed(spot)}."
+    if unpriced := [pool.name for pool in pools if pool.hourly_price is None]:
+        note += f" No price is known for {listed(unpriced)}: state its hourlyPrice."
+    return note
+
+
+def _pods(report: Report, *, verbose: bool) -> Table:
+    rows, quiet = [], Counter[str]()
+    for pod in report.pods or ():
+        if not verbose and pod.namespace in report.addon_namespaces and pod.phase in ("Running", "Succeeded"):
+            quiet[pod.namespace] += 1
+            continue
+        # Every VM takes KubeVirt's network devices too; kvm stands for all three.
+        devices = (name for name in pod.devices if not name.endswith(("/tun", "/vhost-net")))
+        held = ", ".join(
+            unbroken(f"{pod.devices[name]} {name if verbose else _short(name)}") for name in devices
+        )
+        rows.append((f"{pod.namespace}/{pod.name}", pod.phase, pod.node, pod.pool, held))
+    rows += (
+        (f"{namespace}: {counted(count, 'pod')}", "well", "", "", "") for namespace, count in quiet.items()
+    )
+    return Table("Pods", ("pod", "phase", "node", "pool", "devices"), rows)
+
+
+def _drills(report: Report) -> Table:
+    seen = report.rehearsed or {}
+    rows = [(d.event, d.target, seen.get((d.event, d.target), ""), d.outcome) for d in report.drills or ()]
+    return Table("Drills", ("event", "target", "on the sandbox", "outcome"), rows)

@@ -1,0 +1,83 @@
+"""What a plan's nodes cost, in dollars a month."""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+from .result import Plan
+
+HOURS = 730
+"""In a month, as the clouds count it."""
+
+
+class Cost(NamedTuple):
+    """With the pools at their smallest, as the long-running pods need them, and at their largest."""
+
+    min: float
+    needed: float
+    max: float
+
+    def __sub__(self, other: "Cost") -> "Cost":
+        return Cost(*(round(own - theirs, 2) for own, theirs in zip(self, other, strict=True)))
+
+
+Costs = Mapping[str, Cost | None]
+"""By pool. None is a price that is not known."""
+
+
+def costs_of(plan: Plan) -> Costs:
+    costs: dict[str, Cost | None] = {}
+    for name, pool in plan.context.pools.items():
+        nodes, price = (
+            (pool.present, plan.proof.verdict.usage[name].nodes_needed, pool.most),
+            pool.hourly_price,
+        )
+        costs[name] = None if price is None else Cost(*(round(count * price * HOURS, 2) for count in nodes))
+    return costs
+
+
+def total(costs: Iterable[Cost | None]) -> Cost | None:
+    """Of those that are known, if any is."""
+    columns = list(zip(*filter(None, costs), strict=True))
+    return Cost(*(round(sum(column), 2) for column in columns)) if columns else None
+
+
+class CostChange(NamedTuple):
+    before: Cost
+    after: Cost
+    """Both are of the pools that have a price on each side where they exist."""
+    unpriced: list[str]
+    """The other pools, where they change."""
+
+
+def cost_change(base: Plan, plan: Plan) -> CostChange | None:
+    """None where nothing has a price."""
+    old, new, nothing = costs_of(base), costs_of(plan), Cost(0, 0, 0)
+    if not any((*old.values(), *new.values())):
+        return None
+    unknown = {name for costs in (old, new) for name, cost in costs.items() if cost is None}
+    before, after = (total(costs[name] for name in costs.keys() - unknown) or nothing for costs in (old, new))
+    changed = [name for name in sorted(unknown) if _nodes(base, name) != _nodes(plan, name)]
+    return CostChange(before, after, changed)
+
+
+def _nodes(plan: Plan, name: str) -> object:
+    pool = plan.context.pools.get(name)
+    needed = pool and plan.proof.verdict.usage[name].nodes_needed
+    return pool and (pool.hardware, pool.size_name, pool.hourly_price, pool.present, needed, pool.most)
+
+
+def dollars(amount: float) -> str:
+    """What is not nothing never shows as $0."""
+    return f"${amount:,.2f}" if 0 < amount < 10 else f"${amount:,.0f}"
+
+
+def difference(amount: float) -> str:
+    return f"{'-' if amount < 0 else '+'}{dollars(abs(amount))}" if amount else "no more"
+
+
+def cost_in_words(plan: Plan) -> str | None:
+    costs = costs_of(plan)
+    if not (whole := total(costs.values())):
+        return None
+    words = f"{'' if all(costs.values()) else 'at least '}{dollars(whole.needed)} a month"
+    return words if whole.max == whole.needed else f"{words}, and {dollars(whole.max)} at the pools' largest"

@@ -1,0 +1,1 @@
+"""The cheapest sizes and counts with which a stack still passes."""

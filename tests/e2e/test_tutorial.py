@@ -1,0 +1,39 @@
+"""Follows docs/tutorial.md: runs each command, makes each edit, and expects each line that it shows."""
+
+import os
+import re
+import shlex
+import subprocess
+
+from support import HARDPOINT, ROOT
+
+
+def edited(text, diff):
+    old, new = (
+        "".join(line[1:] for line in diff.splitlines(True) if line[0] in marks) for marks in (" -", " +")
+    )
+    assert text.count(old) == 1, old
+    return text.replace(old, new)
+
+
+def test_the_tutorial(tmp_path):
+    blocks = re.findall(r"```(console|diff)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.S)
+    assert len(blocks) > 8
+    for kind, block in blocks:
+        if kind == "diff":
+            file = tmp_path / "Pulumi.dev.yaml"
+            file.write_text(edited(file.read_text(), block))
+            continue
+        command, *shown = block.splitlines()
+        _, program, *arguments = shlex.split(command)
+        assert program == "hardpoint"
+        said = subprocess.run(
+            [HARDPOINT, *arguments],
+            cwd=tmp_path,
+            env=os.environ | {"COLUMNS": "80"},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ).stdout
+        pattern = ".*".join(re.escape(part.strip("\n")) for part in "\n".join(shown).split("..."))
+        assert re.search(pattern, said, re.S), f"{command} said:\n{said}"
