@@ -1,5 +1,6 @@
-"""The proof against the real control plane, on many more pods and clusters than the tests try."""
+"""The proof against the real control plane, and `size` against brute force, on more than the tests try."""
 
+import random
 import sys
 import tempfile
 from collections import Counter
@@ -8,10 +9,12 @@ from pathlib import Path
 
 from hardpoint.sandbox.cluster import Sandbox
 from support import clusters, differential, events
+from support.sizing import agrees_with_brute_force
 from support.trials import FITS, REFUSED, UNDECIDED, trial_of, tried
 
 SEEDS, PAIRS, CLUSTERS = range(100, 110), 500, 100
 EVENT_SEEDS, EVENTS = range(100, 105), 72
+SIZED = 30
 
 
 @contextmanager
@@ -75,5 +78,11 @@ def events_agree():
     return not disagreements and len(results) / 4 <= ended_well <= len(results) * 3 / 4
 
 
+def sizes_agree():
+    wrong = [seed for seed in range(100, 100 + SIZED) if not agrees_with_brute_force(random.Random(seed))]
+    print(f"{SIZED} stacks sized: {len(wrong)} differ from brute force", *wrong)
+    return not wrong
+
+
 if __name__ == "__main__":
-    sys.exit(not all([pairs_agree(), clusters_agree(), events_agree()]))
+    sys.exit(not all([pairs_agree(), clusters_agree(), events_agree(), sizes_agree()]))

@@ -28,6 +28,8 @@ from support.engine import UP, Project, new_project
 from support.stacks import APP, T4, config, pool, write_stack
 
 ROUNDS = 7
+SERIES = 3
+"""How often the no-change preview is measured, since it is near its target."""
 
 # The same resources, options and order, with no proof, survey, guards or components.
 FLAT = """\
@@ -110,6 +112,14 @@ def measure(project, *command):
     return seconds, usage.ru_maxrss / 1024
 
 
+def in_turns(commands):
+    return [{name: measure(*command) for name, command in commands.items()} for _ in range(ROUNDS)]
+
+
+def medians(rounds):
+    return {name: statistics.median(each[name][0] for each in rounds) for name in rounds[0]}
+
+
 def project_in(sandbox, name, tools, program=None):
     folder = new_project(sandbox.folder / name)
     project = Project(folder, Workspace(folder, tool_env(sandbox, *tools)).environment(), sandbox)
@@ -155,12 +165,18 @@ def main(scratch):
             "plan charts": (dev, HARDPOINT, "plan", "-f", with_charts(scratch)),
             "drill large": (dev, HARDPOINT, "drill", "-f", large),
             **{shape: (dev, HARDPOINT, "plan", "-f", file) for shape, file in shapes.items()},
-            "preview dev": (dev, *preview, "--expect-no-changes"),
-            "preview flat": (flat, *preview, "--expect-no-changes"),
+            "size prod": (dev, HARDPOINT, "size", "-f", ROOT / "Pulumi.prod.yaml"),
         }
         measure(*commands["plan charts"])
-        rounds = [{name: measure(*command) for name, command in commands.items()} for _ in range(ROUNDS)]
-    seconds = {name: statistics.median(each[name][0] for each in rounds) for name in commands}
+        rounds = in_turns(commands)
+        previews = {
+            "dev": (dev, *preview, "--expect-no-changes"),
+            "flat": (flat, *preview, "--expect-no-changes"),
+        }
+        series = [medians(in_turns(previews)) for _ in range(SERIES)]
+    seconds = medians(rounds)
+    for number, each in enumerate(series, 1):
+        seconds |= {f"preview {name} {number}": value for name, value in each.items()}
     seconds["rehearse dev"] = measure(Project(ROOT, dict(os.environ), None), HARDPOINT, "rehearse")[0]
     print(", ".join(f"{name} {value:.2f} s" for name, value in seconds.items()), f"({len(ours)} resources)")
 
@@ -173,7 +189,8 @@ def main(scratch):
             ("plan charts", "empty preview", 0.6),
             ("drill large", "plan large", 5),
             *((shape, "empty preview", 3) for shape in shapes),
-            ("preview dev", "preview flat", 1.15),
+            ("size prod", "empty preview", 2),
+            *((f"preview dev {n}", f"preview flat {n}", 1.15) for n in range(1, SERIES + 1)),
             ("plan dev", "rehearse dev", 1),
         )
     ]
@@ -181,7 +198,7 @@ def main(scratch):
     for name in ("plan large", *shapes):
         results.append((f"{name}, peak MB", max(each[name][1] for each in rounds), 300))
     for name, value, target in results:
-        print(f"{name:32}{value:8.3f}   at most {target:<5} {'ok' if value <= target else 'MISSED'}")
+        print(f"{name:36}{value:8.3f}   at most {target:<5} {'ok' if value <= target else 'MISSED'}")
     return any(value > target for _, value, target in results)
 
 

@@ -94,7 +94,7 @@ def _parts(base: Plan, sizing: "Sizing", headroom: int) -> Iterator[Table | str]
     if not rows or not change:
         yield f"{title}: Nothing cheaper was found"
         return
-    was, now = change.before.needed, change.after.needed
+    was, now = round(change.before.needed), round(change.after.needed)
     outcome = (
         f"Saves {dollars(was - now)} a month"
         if now <= was
