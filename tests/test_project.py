@@ -15,6 +15,7 @@ from hardpoint.cli.terminal import show_findings
 from hardpoint.plan import make_plan
 from hardpoint.spec import read_stack
 from support import ROOT
+from support.pages import replay
 
 MAY_IMPORT = {
     "kube": set(),
@@ -216,16 +217,10 @@ def test_links_lead_somewhere():
         assert [target for target in targets if not (page.parent / target).exists()] == [], page
 
 
-def test_the_readmes_refusal_is_real(tmp_path, monkeypatch, capsys):
-    stack, refusal = re.search(
-        r"```yaml\n(.*?)```.*?```text\n(.*?)```", (ROOT / "README.md").read_text(), re.S
-    ).groups()
-    monkeypatch.chdir(tmp_path)
+def test_the_readmes_output_is_real(tmp_path):
+    stack, session = re.search(r"```yaml\n(.*?)```.*?```console\n(.*?)```", (ROOT / "README.md").read_text(), re.S).groups()
     (tmp_path / "Pulumi.dev.yaml").write_text(stack)
-    show_findings(
-        [f for f in make_plan(read_stack("Pulumi.dev.yaml")).findings if f.severity == "error"], sys.stdout
-    )
-    assert capsys.readouterr().out.strip() == refusal.strip()
+    replay(session, tmp_path)
 
 
 def test_every_args_field_and_output_is_documented():

@@ -5,7 +5,8 @@ import re
 import shlex
 import subprocess
 
-from support import HARDPOINT, ROOT
+from support import ROOT
+from support.pages import replay
 
 
 def edited(text, diff):
@@ -23,17 +24,5 @@ def test_the_tutorial(tmp_path):
         if kind == "diff":
             file = tmp_path / "Pulumi.dev.yaml"
             file.write_text(edited(file.read_text(), block))
-            continue
-        command, *shown = block.splitlines()
-        _, program, *arguments = shlex.split(command)
-        assert program == "hardpoint"
-        said = subprocess.run(
-            [HARDPOINT, *arguments],
-            cwd=tmp_path,
-            env=os.environ | {"COLUMNS": "80"},
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            text=True,
-        ).stdout
-        pattern = ".*".join(re.escape(part.strip("\n")) for part in "\n".join(shown).split("..."))
-        assert re.search(pattern, said, re.S), f"{command} said:\n{said}"
+        else:
+            replay(block, tmp_path)
