@@ -16,7 +16,7 @@ from .. import __version__
 from ..kube.images import mirrored
 from ..plan import Plan, make_plan
 from ..spec import ExistingCluster, Refused, read_stack
-from ..spec.findings import errors, printable
+from ..spec.findings import printable
 from . import terminal
 from .check import check, policy
 from .options import (
@@ -133,8 +133,7 @@ def images(stack: StackName = None, file: StackPath = None, as_json: AsJson = Fa
     with refusals(as_json):
         source = read_stack(stack_file(stack, file))
         unmirrored = make_plan(replace(source, stack=source.stack.model_copy(update={"mirror": None})))
-        if not unmirrored.ok:
-            raise Refused(*errors(unmirrored.findings))
+        unmirrored.passed()
     mirror = source.stack.mirror.registry if source.stack.mirror else None
     pairs = [
         {"image": image, "mirror": mirrored(image, mirror) if mirror else None}

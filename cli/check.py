@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Annotated, get_args
 
 import typer
+from pydantic import TypeAdapter, ValidationError
 
 from ..kube.names import is_dns_label
 from ..plan import context_for
@@ -20,7 +21,7 @@ from ..plan.workloads.objects import TEST_HOOK, is_test_hook
 from ..spec import Refused, read_stack
 from ..spec.findings import error
 from ..spec.manifests import read_manifests
-from ..spec.workload import PlatformName
+from ..spec.workload import PlatformName, Platforms
 from .options import Annotations, AsJson, StackName, StackPath, Strict, Verbose, stack_file
 from .outcome import annotate, finish, refusals
 from .report import Report, report_of, report_of_review
@@ -51,11 +52,12 @@ def check(
     annotations: Annotations = False,
 ) -> None:
     """Prove anyone's manifests, or anyone's Pulumi program, against a stack's pools."""
-    built_for = [name.strip().removeprefix("linux/") for name in platforms.lower().split(",") if name.strip()]
     if bool(paths) == bool(preview):
         raise typer.BadParameter("give either PATH or --pulumi")
-    if not set(built_for) <= set(get_args(PlatformName)):
-        raise typer.BadParameter(f"--platforms takes {', '.join(get_args(PlatformName))}")
+    try:
+        built_for = TypeAdapter(Platforms).validate_python(platforms.lower().replace(",", " ").split())
+    except ValidationError:
+        raise typer.BadParameter(f"--platforms takes {', '.join(get_args(PlatformName))}") from None
     if namespace is not None and (preview or not is_dns_label(namespace)):
         raise typer.BadParameter(
             "--namespace takes lower-case letters, digits and dashes, and goes with PATH"

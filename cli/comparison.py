@@ -11,7 +11,7 @@ from ..plan.changes.change import Change, Impact, change_findings
 from ..plan.changes.compare import changes_from
 from ..plan.cost import CostChange, cost_change, difference, dollars
 from ..spec import Finding, Refused, read_stack
-from ..spec.findings import errors, listed, unchecked, warning
+from ..spec.findings import errors, listed, subject_in, unchecked, warning
 from .report import Report, report_of
 
 
@@ -24,11 +24,13 @@ class Comparison(NamedTuple):
     def is_old(self, finding: Finding) -> bool:
         return finding.severity != "error" and (finding.code, finding.path, finding.message) in self.before
 
+    def grave(self) -> list[Change]:
+        """Each of these has a finding too."""
+        return [change for change in self.changes if change.impact is not Impact.ROUTINE]
+
     def routine(self) -> tuple[list[Change], list[Change]]:
-        """Those that are news, and those that only spell out a graver change. Grave ones are findings."""
-        grave = {
-            ".".join(each.path.split(".")[:2]) for each in self.changes if each.impact is not Impact.ROUTINE
-        }
+        """Those that are news, and those that only spell out another change."""
+        grave = {subject_in(change.path) for change in self.grave()}
         whole = {each.path for each in self.changes if not each.is_detail}
         news: list[Change] = []
         details: list[Change] = []

@@ -7,7 +7,7 @@ from ..plan.changes.change import Change, Impact
 from ..plan.cost import cost_in_words
 from ..spec.findings import Finding, printable
 from .report import Report, counted, is_note
-from .tables import tables_of
+from .tables import Table, tables_of
 
 _CUT = "\n_Cut short. Run `hardpoint plan` for the rest._"
 _CLOSE = "\n</details>"
@@ -31,50 +31,65 @@ def as_markdown(report: Report, limit: int) -> str:
 
 def _lines(report: Report) -> Iterator[str]:
     comparison = report.comparison
-    grave = (
-        [change for change in comparison.changes if change.impact is not Impact.ROUTINE] if comparison else []
-    )
     routine, details = comparison.routine() if comparison else ([], [])
-    destroyed = [change for change in (*grave, *routine) if change.deletes]
-    of_changes = {(change.path, change.summary): change for change in grave}
-    own = [finding for finding in report.findings if (finding.path, finding.message) not in of_changes]
-    old = [finding for finding in own if comparison and comparison.is_old(finding)]
-    notes = [
-        finding for finding in own if is_note(finding) and not (comparison and comparison.is_old(finding))
-    ]
-    folded = {*old, *notes}
-    new = [finding for finding in own if finding not in folded]
-    fixes = {(finding.path, finding.message): finding for finding in report.findings}
+    changes = [*(comparison.grave() if comparison else ()), *routine]
+    new, old, notes = _findings(report)
+    is_calm = not new and all(change.impact is Impact.ROUTINE and not change.deletes for change in changes)
 
-    is_calm = not (destroyed or grave or new)
     mark = "❌" if not report.ok else "✅" if is_calm else "⚠️"
     yield f"### {mark} {_text(report.title)}: {report.verdict()}\n"
     yield from _cost(report)
     if comparison:
-        yield "**Destroyed:**\n" if destroyed else "**Destroyed:** nothing"
-        yield from (_change(change, fixes.get((change.path, change.summary))) for change in destroyed)
-        others = [change for change in routine if not change.deletes]
-        shown = [*(change for change in grave if not change.deletes), *others[:_MOST_ROUTINE]]
-        yield from _section(
-            "Changes", (_change(each, fixes.get((each.path, each.summary))) for each in shown)
-        )
-        yield from () if comparison.changes else ["\nNo change."]
-        details = [*others[_MOST_ROUTINE:], *details]
+        yield from _changes(report, changes, details)
     yield from _section("New findings" if comparison else "Findings", map(_finding, new))
-    yield from _folded(
-        f"{counted(len(details), 'more difference')}", [_change(each, None) for each in details]
-    )
     yield from _folded(f"{counted(len(old), 'finding')} that the base has too", list(map(_finding, old)))
     yield from _folded(f"{counted(len(notes), 'note')} on the cluster", list(map(_finding, notes)))
     waived = [f"- `{f.code}` {_text(f.path)}: {_text(waiver.reason)}" for f, waiver in report.waived]
     yield from _folded(f"{len(waived)} waived", waived)
-    for title, headings, rows, note, numbers in tables_of(report, verbose=False):
-        columns = [index for index in range(len(headings)) if any(row[index] for row in rows)]
-        head, *body = (
-            f"| {' | '.join(_text(row[index]) for index in columns)} |" for row in (headings, *rows)
-        )
-        rule = "".join("|--:" if index in numbers else "|---" for index in columns)
-        yield from _folded(title, [f"{head}\n{rule}|", *body, *([f"\n{_text(note)}"] if note else [])])
+    for table in tables_of(report, verbose=False):
+        yield from _folded(table.title, _table(table))
+
+
+def _findings(report: Report) -> tuple[list[Finding], list[Finding], list[Finding]]:
+    """The new, the old and the notes. A change's own finding is told with that change."""
+    new: list[Finding] = []
+    old: list[Finding] = []
+    notes: list[Finding] = []
+    comparison = report.comparison
+    of_changes = {(change.path, change.summary) for change in comparison.grave()} if comparison else set()
+    for finding in report.findings:
+        if comparison and comparison.is_old(finding):
+            old.append(finding)
+        elif (finding.path, finding.message) not in of_changes:
+            (notes if is_note(finding) else new).append(finding)
+    return new, old, notes
+
+
+def _changes(report: Report, changes: Sequence[Change], details: Sequence[Change]) -> Iterator[str]:
+    findings = {(finding.path, finding.message): finding for finding in report.findings}
+
+    def told(some: Iterable[Change]) -> list[str]:
+        return [_change(change, findings.get((change.path, change.summary))) for change in some]
+
+    destroyed = [change for change in changes if change.deletes]
+    others = [change for change in changes if not change.deletes]
+    shown = sum(change.impact is not Impact.ROUTINE for change in others) + _MOST_ROUTINE
+    yield "**Destroyed:**\n" if destroyed else "**Destroyed:** nothing"
+    yield from told(destroyed)
+    yield from _section("Changes", told(others[:shown]))
+    rest = [*others[shown:], *details]
+    yield from _folded(counted(len(rest), "more difference"), told(rest))
+    if not changes:
+        yield "\nNo change."
+
+
+def _table(table: Table) -> list[str]:
+    columns = table.columns
+    head, *rows = (
+        f"| {' | '.join(_text(row[i]) for i in columns)} |" for row in (table.headings, *table.rows)
+    )
+    rule = "".join("|--:" if index in table.numbers else "|---" for index in columns)
+    return [f"{head}\n{rule}|", *rows, *([f"\n{_text(table.note)}"] if table.note else [])]
 
 
 def _cost(report: Report) -> Iterator[str]:

@@ -13,7 +13,7 @@ from ..plan import Plan, make_plan
 from ..plan.toolchain import ToolchainError
 from ..sandbox import SandboxError
 from ..spec import Refused, read_stack
-from ..spec.findings import errors, printable
+from ..spec.findings import printable
 from . import terminal
 from .report import Report
 
@@ -52,7 +52,4 @@ def refusals(as_json: bool = False, **keys: Any) -> Iterator[None]:
 
 
 def passing_plan(file: Path) -> Plan:
-    plan = make_plan(read_stack(file))
-    if not plan.ok:
-        raise Refused(*errors(plan.findings))
-    return plan
+    return make_plan(read_stack(file)).passed()

@@ -112,7 +112,7 @@ def report_of_pods(plan: Plan, findings: Sequence[Finding], pods: "Sequence[PodR
 
 def is_note(finding: Finding) -> bool:
     """Whether it is one on the cluster and its pools, which casts doubt on no pod."""
-    return finding.severity == "unchecked" and finding.path.startswith(("cluster", "pools"))
+    return finding.severity == "unchecked" and finding.path.partition(".")[0] in ("cluster", "pools")
 
 
 def _is_gap(finding: Finding) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..kube.objects import Json, filled
+from ..kube.trees import branches
 from ..spec import Stack
 from ..spec.reader import NAMESPACE
 from ..spec.stack import EXTENDS, SECRET_KEYS, SECRETS
@@ -154,5 +155,5 @@ def _type(field: Json) -> str:
 def _references(node: Any) -> Iterator[str]:
     if isinstance(node, dict) and "$ref" in node:
         yield node["$ref"].rpartition("/")[2]
-    for child in node.values() if isinstance(node, dict) else node if isinstance(node, list) else ():
+    for _, child in branches(node):
         yield from _references(child)

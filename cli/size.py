@@ -10,8 +10,8 @@ from ..kube.objects import Json
 from ..plan import Plan, make_plan
 from ..plan.cost import cost_change, costs_of, difference, dollars
 from ..plan.model.pool import ResolvedPool
-from ..spec import Refused, read_stack
-from ..spec.findings import errors, listed
+from ..spec import read_stack
+from ..spec.findings import listed
 from . import terminal
 from .options import AsJson, StackName, StackPath, stack_file
 from .outcome import print_json, refusals
@@ -37,8 +37,7 @@ def size(
     with refusals(as_json, pools={}):
         base = make_plan(read_stack(stack_file(stack, file)))
         sizing = cheapest(base, headroom / 100)
-        if not sizing.plan.ok:
-            raise Refused(*errors(sizing.plan.findings))
+        sizing.plan.passed()
     if as_json:
         print_json(_json(base, sizing, headroom))
     else:

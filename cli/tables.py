@@ -27,6 +27,11 @@ class Table(NamedTuple):
     numbers: Sequence[int] = ()
     """The columns that are set flush right."""
 
+    @property
+    def columns(self) -> list[int]:
+        """Those that have something to say."""
+        return [index for index in range(len(self.headings)) if any(row[index] for row in self.rows)]
+
 
 def unbroken(words: str) -> str:
     """They stay on one line, if they can."""

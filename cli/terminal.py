@@ -45,10 +45,10 @@ def show(report: Report, notes: Sequence[str] = (), *, verbose: bool = False) ->
     lines += (line for finding in report.findings for line in _finding(finding, width))
     waived = (f"waived[{finding.code}]: {finding.path}: {waiver.reason}" for finding, waiver in report.waived)
     lines += (line for note in (*waived, *notes) for line in _wrapped(("", ""), note, "dim", width))
+    is_flawless = all(drill.survives for drill in report.drills or ())
+    colour = "red" if not report.ok else "green" if is_flawless else "yellow"
     verdict = f"{report.title}: {report.verdict()}" if report.title else report.verdict()
-    _write(
-        [*lines, *_wrapped(("", ""), verdict, "bold green" if report.ok else "bold red", width)], sys.stdout
-    )
+    _write([*lines, *_wrapped(("", ""), verdict, f"bold {colour}", width)], sys.stdout)
 
 
 def show_findings(findings: Sequence[Finding], file: TextIO) -> None:
@@ -103,7 +103,7 @@ def _wrapped(lead: tuple[str, str], text: str, style: str, width: int) -> Iterat
 
 
 def _table(table: Table, width: int) -> Iterator[Line]:
-    columns = [index for index in range(len(table.headings)) if any(row[index] for row in table.rows)]
+    columns = table.columns
     widths = _widths([[row[index] for row in (table.headings, *table.rows)] for index in columns], width)
     yield [(table.title, "bold")]
     for above, row in zip([("",), ("",), *table.rows], [table.headings, *table.rows], strict=False):
@@ -117,7 +117,8 @@ def _table(table: Table, width: int) -> Iterator[Line]:
             )
             tail = (_GAP + _GAP.join(rest)).rstrip()
             yield [(_GAP + (first if tail else first.rstrip()), style or "blue"), (tail, style)]
-    yield from _wrapped((_GAP, ""), table.note, "dim", width) if table.note else ()
+    if table.note:
+        yield from _wrapped((_GAP, ""), table.note, "dim", width)
     yield []
 
 

@@ -1,6 +1,6 @@
 """An AKS cluster."""
 
-import base64
+from collections.abc import Mapping
 from typing import Any
 
 import pulumi
@@ -10,6 +10,7 @@ from ..kube.objects import digest
 from ..plan import Plan
 from ..plan.clouds.aks.cluster import WINDOW, fixed_settings, principal_type, unattended_kubeconfig
 from ..plan.clouds.aks.pools import settings_of
+from ..plan.model.bundle import Resource
 from ..spec.findings import error
 from .alone import plan_alone
 from .args import ClusterAccess, PlatformArgs, refuse
@@ -51,7 +52,7 @@ class AksCluster(pulumi.ComponentResource):
                     )
                 ]
             )
-        settings, client = settings_of(plan.context), sdk("authorization")
+        settings = settings_of(plan.context)
         planned = {resource.name: resource for resource in plan.bundles[0].resources}
         super().__init__("hardpoint:index:AksCluster", name, None, opts)
 
@@ -72,45 +73,19 @@ class AksCluster(pulumi.ComponentResource):
             )
         )
 
-        signed_in = client.get_client_config_output(opts=invoked)
-        kind = signed_in.client_id.apply(lambda client_id: principal_type(client_id, settings.deployer_type))
-        roles = [
-            grant(self, prefix, planned["deployer-role"], cluster.id, signed_in.object_id, principalType=kind)
-        ]
-        for other in settings.deployers:
-            roles.append(
-                grant(
-                    self, prefix, planned[f"deployer-{other.object_id.lower()}"], cluster.id, other.object_id
-                )
-            )
-        if subnet := planned.get("subnet-role"):
-            roles.append(grant(self, prefix, subnet, subnet.inputs["scope"], described.identity.principal_id))
+        roles = self._roles(prefix, planned, settings, cluster, described)
         # One at a time, since operations on a cluster collide.
         in_turn = [cluster]
         for window in (resource for resource in planned.values() if resource.type == WINDOW):
             in_turn.append(declare(self, prefix, window, in_turn[-1:]))
 
-        issued = sdk("containerservice").list_managed_cluster_user_credentials_output(
-            resource_group_name=self.resource_group,
-            resource_name=self.name,
-            format="exec",
-            opts=invoked,
-        )
-
-        def unattended(kubeconfigs: Any) -> str:
-            return unattended_kubeconfig(base64.b64decode(kubeconfigs[0].value).decode(), settings.login)
-
-        kubeconfig = pulumi.Output.secret(issued.kubeconfigs.apply(unattended))
         identifier = f"aks/{planned['cluster'].inputs['resourceName']}/{digest(fixed_settings(plan.context))}"
-        wait = {
-            "check": "access",
-            "params": {},
-            "minutes": _ROLE_MINUTES,
-            "kubeconfig": kubeconfig,
-            "cluster": identifier,
-        }
+        kubeconfig = self._kubeconfig(settings.login)
+        wait = {"check": "access", "params": {}, "minutes": _ROLE_MINUTES}
         admitted = Check(
-            f"{prefix}deployer-access", wait, pulumi.ResourceOptions(parent=self, depends_on=roles)
+            f"{prefix}deployer-access",
+            wait | {"kubeconfig": kubeconfig, "cluster": identifier},
+            pulumi.ResourceOptions(parent=self, depends_on=roles),
         )
         self.kubeconfig = pulumi.Output.all(kubeconfig, admitted.id).apply(lambda both: str(both[0]))
         self.access = ClusterAccess(kubeconfig=self.kubeconfig, identifier=identifier)
@@ -126,4 +101,35 @@ class AksCluster(pulumi.ComponentResource):
                 "oidcIssuerUrl": self.oidc_issuer_url,
                 "kubeletObjectId": self.kubelet_object_id,
             }
+        )
+
+    def _roles(
+        self,
+        prefix: str,
+        planned: Mapping[str, Resource],
+        settings: spec.AksCluster,
+        cluster: Any,
+        described: Any,
+    ) -> list[pulumi.CustomResource]:
+        signed_in = sdk("authorization").get_client_config_output(opts=pulumi.InvokeOptions(parent=self))
+        kind = signed_in.client_id.apply(lambda client_id: principal_type(client_id, settings.deployer_type))
+        roles = [
+            grant(self, prefix, planned["deployer-role"], cluster.id, signed_in.object_id, principalType=kind)
+        ]
+        for other in settings.deployers:
+            role = planned[f"deployer-{other.object_id.lower()}"]
+            roles.append(grant(self, prefix, role, cluster.id, other.object_id))
+        if subnet := planned.get("subnet-role"):
+            roles.append(grant(self, prefix, subnet, subnet.inputs["scope"], described.identity.principal_id))
+        return roles
+
+    def _kubeconfig(self, login: str) -> pulumi.Output[str]:
+        issued = sdk("containerservice").list_managed_cluster_user_credentials_output(
+            resource_group_name=self.resource_group,
+            resource_name=self.name,
+            format="exec",
+            opts=pulumi.InvokeOptions(parent=self),
+        )
+        return pulumi.Output.secret(
+            issued.kubeconfigs.apply(lambda each: unattended_kubeconfig(each[0].value, login))
         )

@@ -10,11 +10,11 @@ from ..plan import Plan, context_for, deployable
 from ..plan.outputs import outputs_of
 from ..plan.planner import plan_of
 from ..plan.result import OF_ROOM
-from ..spec.findings import Finding, errors
+from ..spec.findings import Finding, errors, subject_in
 from ..spec.stack import MIRROR_AUTH
 from .args import ClusterAccess, PlatformArgs, Proved, refuse, refusing, tell
 from .later import later_values
-from .together import company_for, provider_in
+from .together import Company, company_for, provider_in
 
 
 def plan_alone(
@@ -47,17 +47,7 @@ def plan_alone(
         context = context_for(spec.StackFile(stack, name, secrets=frozenset(given)))
         plan = deployable(plan_of(context, others), subject, others)
 
-    findings = [
-        f for f in company.certain(plan, subject) if subject == "cluster" or not _judges_the_cluster(f)
-    ]
-    if faults := errors(findings):
-        raise refuse(faults)
-    theirs = {bundle.subject for bundle in others}
-    for finding in findings:
-        is_ours = finding.path.startswith(subject) or finding.path in theirs or finding.code in OF_ROOM
-        if finding.severity == "warning" and is_ours and finding not in company.told:
-            company.told.add(finding)
-            tell(finding)
+    _judge(plan, company, subject, {bundle.subject for bundle in others})
 
     own = [bundle for bundle in plan.bundles if bundle.subject == subject]
     company.join(plan, own, place)
@@ -69,6 +59,20 @@ def plan_alone(
         access = ClusterAccess(context=args.cluster.context, kubeconfig=args.cluster.kubeconfig)
     published = outputs_of(plan, own[0]) if own else {}
     return plan, Proved(own, published, access, later_values(plan, given, outputs), f"{name}-")
+
+
+def _judge(plan: Plan, company: Company, subject: str, others: set[str]) -> None:
+    """Raises RunError, or tells once what is found of `subject` and what it does to the `others`."""
+    findings = [
+        f for f in company.certain(plan, subject) if subject == "cluster" or not _judges_the_cluster(f)
+    ]
+    if faults := errors(findings):
+        raise refuse(faults)
+    for finding in findings:
+        is_own = subject in (subject_in(finding.path), finding.path.partition(".")[0])
+        if (is_own or finding.path in others or finding.code in OF_ROOM) and finding not in company.told:
+            company.told.add(finding)
+            tell(finding)
 
 
 def _judges_the_cluster(finding: Finding) -> bool:

@@ -91,16 +91,14 @@ class AddonComponent(Declared):
         image: pulumi.Input[str] | None = None,
     ) -> Proved:
         own = getattr(args.addons, cls.field) or cls.settings()
-        own, outputs = (
-            (own, {}) if image is None else (own.model_copy(update={"image": IMAGE}), {IMAGE: image})
-        )
-        key, addons = (
-            type(args.addons).model_fields[cls.field].alias,
-            args.addons.model_copy(update={cls.field: own}),
-        )
-        plan, proved = plan_alone(name, args, opts, f"addons.{key}", outputs=outputs, addons=addons)
+        outputs = {}
+        if image is not None:
+            own, outputs = own.model_copy(update={"image": IMAGE}), {IMAGE: image}
+        subject = f"addons.{type(args.addons).model_fields[cls.field].alias}"
+        addons = args.addons.model_copy(update={cls.field: own})
+        plan, proved = plan_alone(name, args, opts, subject, outputs=outputs, addons=addons)
         if isinstance(args.cluster, ExistingCluster) and not is_mocked():
-            _require_no_other_owner(plan, f"addons.{key}")
+            _require_no_other_owner(plan, subject)
         return proved
 
 

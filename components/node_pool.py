@@ -7,7 +7,7 @@ import pulumi
 
 from ..plan import Plan
 from ..spec.cluster import ExistingCluster
-from ..spec.findings import error, errors, listed
+from ..spec.findings import error, errors, listed, subject_in
 from .alone import plan_alone
 from .args import PlatformArgs, Proved, refuse, refusing
 from .declared import Declared
@@ -77,6 +77,6 @@ def _on_live_nodes(plan: Plan, proved: Proved) -> Proved:
         found = survey_of(plan.context)[1]
     findings = errors((*survey_findings(plan, found), *ownership_findings(plan, found, stack_name())))
     subjects = {bundle.subject for bundle in proved.bundles}
-    if faults := [f for f in findings if ".".join(f.path.split(".")[:2]) in subjects]:
+    if faults := [f for f in findings if subject_in(f.path) in subjects]:
         raise refuse(faults)
     return replace(proved, bundles=[remarked(bundle, found.by_name) for bundle in proved.bundles])

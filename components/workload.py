@@ -48,8 +48,9 @@ class Workload(Declared):
 
 
 def _alone(name: str, args: WorkloadArgs, opts: pulumi.ResourceOptions | None) -> Proved:
-    for key in (key for key in ("env", "secrets") if is_output(getattr(args, key))):
-        raise refuse([output_needed(key, "its names are needed, though each of its values may be an Output")])
+    for key in ("env", "secrets"):
+        if is_output(getattr(args, key)):
+            raise refuse([output_needed(key, "its names are needed, though each value may be an Output")])
     placeholders = {key: unknown(f"env/{key}") for key in args.env}
     deferred: dict[str, Any] = {"image": IMAGE} if args.image is not None else {}
     deferred |= {"env": getattr(args.workload, "env", {}) | placeholders} if placeholders else {}

@@ -15,7 +15,8 @@ from .names import nearest, version_of
 from .objects import Json, dig, group_kind, without_nulls
 from .quantity import amounts
 from .schema import Malformed, dotted
-from .unknown import Location, is_unknown
+from .trees import Location
+from .unknown import is_unknown
 
 POD_TEMPLATE = "io.k8s.api.core.v1.PodTemplateSpec"
 _OPERATORS = ("In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt")

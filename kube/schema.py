@@ -6,7 +6,8 @@ Only `Malformed` blames the input. Any other exception is a fault of Hardpoint's
 from collections.abc import Iterator
 from typing import Any
 
-from .unknown import Location, is_unknown
+from .trees import Location
+from .unknown import is_unknown
 
 Shape = Any
 """A type; `[shape]` for a list; `{str: shape}` for a map; or a dict of fields, with `!` on those required."""

@@ -9,6 +9,7 @@ from ..kube.objects import (
     containers_of,
     dig,
     holds,
+    hook_of,
     labels_of,
     makes_pods,
     name_of,
@@ -20,7 +21,7 @@ from ..placement.filters import barriers
 from ..placement.nodes import NodeGroup
 from ..placement.selectors import NODE_NAME
 from ..plan import Plan
-from ..plan.model.bundle import CHECK
+from ..plan.model.bundle import CHECK, OwnerKind
 from ..plan.model.labels import POOL, SMOKE_TEST
 from ..plan.model.pool import ResolvedPool
 from ..plan.model.waits import Failed
@@ -146,7 +147,11 @@ def _stuck_pods(plan: Plan, pods: Sequence[Json]) -> Iterator[Finding]:
             continue
         name, namespace = name_of(pod), namespace_of(pod)
         subject = next(
-            (subject for home, prefix, subject in owners if home == namespace and name.startswith(prefix)),
+            (
+                subject
+                for home, prefix, subject in owners
+                if home == namespace and f"{name}-".startswith(f"{prefix}-")
+            ),
             None,
         )
         fix = f"see `kubectl describe pod -n {namespace} {name}`"
@@ -158,11 +163,11 @@ def _stuck_pods(plan: Plan, pods: Sequence[Json]) -> Iterator[Finding]:
 def _objects(plan: Plan, cluster: Cluster) -> Iterator[Finding]:
     """Every workload and smoke test exists, and no Job has failed."""
     for bundle in plan.bundles:
-        for obj in (
-            r.inputs
-            for r in bundle.resources
-            if r.is_object and makes_pods(r.inputs) and "name" in r.inputs["metadata"]
-        ):
+        objects = [resource.inputs for resource in bundle.resources if resource.is_object]
+        # What an add-on implies is only a model. A chart's hooks and Jobs come and go.
+        if bundle.owner.kind is OwnerKind.WORKLOAD:
+            objects += (obj for obj in bundle.implied if not hook_of(obj) and obj["kind"] != "Job")
+        for obj in (obj for obj in objects if makes_pods(obj) and "name" in obj["metadata"]):
             name, namespace, kind = name_of(obj), namespace_of(obj), obj["kind"]
             found = cluster.get(path_of(obj))
             title = f"the {'smoke test' if SMOKE_TEST in labels_of(obj) else kind} {namespace}/{name}"

@@ -27,10 +27,8 @@ Costs = Mapping[str, Cost | None]
 def costs_of(plan: Plan) -> Costs:
     costs: dict[str, Cost | None] = {}
     for name, pool in plan.context.pools.items():
-        nodes, price = (
-            (pool.present, plan.proof.verdict.usage[name].nodes_needed, pool.most),
-            pool.hourly_price,
-        )
+        nodes = (pool.present, plan.proof.verdict.usage[name].nodes_needed, pool.most)
+        price = pool.hourly_price
         costs[name] = None if price is None else Cost(*(round(count * price * HOURS, 2) for count in nodes))
     return costs
 

@@ -10,7 +10,8 @@ from pydantic import BaseModel
 
 from ..kube.objects import makes_pods
 from ..kube.schema import Malformed, dotted, require
-from ..kube.unknown import Location, replaced, unknown, unknowns_in
+from ..kube.trees import Location, replaced
+from ..kube.unknown import unknown, unknowns_in
 from ..spec.findings import Finding, Refused
 from ..spec.outputs import is_output
 from ..spec.reader import StackFile

@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from ..kube.objects import Json
 from ..kube.schema import Malformed, require
 from ..spec.findings import Finding, error, listed, warning
 from ..spec.manifests import Written
 from .deferring import needed_values
+from .model.addon import Addon
 from .model.bundle import CHECK, Bundle, Hint, Owner, OwnerKind
 from .model.context import PlanContext
 from .result import Plan
@@ -14,14 +16,10 @@ from .result import Plan
 
 def addon_bundles(context: PlanContext, workloads: Sequence[Bundle]) -> Iterator[Bundle]:
     needs = [
-        (
-            bundle.subject,
-            obj,
-            {key for addon in context.addons if addon.reads(obj) for key in (addon.key, *addon.implies(obj))},
-        )
+        (bundle.subject, obj, {key for addon in readers for key in (addon.key, *addon.implies(obj))})
         for bundle in workloads
         for obj in bundle.objects()
-        if "." in obj["apiVersion"]
+        if (readers := _readers(context, obj))
     ]
     for addon in context.addons:
         settings, owner = addon.settings(context.stack), Owner(OwnerKind.ADDON, addon.key)
@@ -53,9 +51,13 @@ def addon_bundles(context: PlanContext, workloads: Sequence[Bundle]) -> Iterator
 def inspections(context: PlanContext, bundles: Sequence[Bundle]) -> Iterator[Finding]:
     for bundle in bundles:
         for entry in (Written(r.inputs, r.origin) for r in bundle.resources if r.is_object):
-            for addon in context.addons if "." in entry.obj["apiVersion"] else ():
-                if addon.reads(entry.obj):
-                    yield from map(entry.at, addon.inspect(entry.obj, bundle.subject))
+            for addon in _readers(context, entry.obj):
+                yield from map(entry.at, addon.inspect(entry.obj, bundle.subject))
+
+
+def _readers(context: PlanContext, obj: Json) -> list[Addon]:
+    """Only a custom resource has any, and its group has a dot."""
+    return [addon for addon in context.addons if addon.reads(obj)] if "." in obj["apiVersion"] else []
 
 
 def _external(bundle: Bundle) -> Bundle:
@@ -92,8 +94,6 @@ def needed_addons(plan: Plan, subject: str) -> Iterator[tuple[Bundle, str]]:
     objects = [obj for bundle in plan.bundles if bundle.subject == subject for obj in bundle.objects()]
     addons = {Owner(OwnerKind.ADDON, addon.key): addon for addon in plan.context.addons}
     for bundle in (bundle for bundle in plan.bundles if bundle.owner in addons and bundle.installs):
-        kinds = {
-            obj["kind"] for obj in objects if "." in obj["apiVersion"] and addons[bundle.owner].reads(obj)
-        }
+        kinds = {obj["kind"] for obj in objects if addons[bundle.owner] in _readers(plan.context, obj)}
         if reasons := kinds or {name for chain in bundle.chains for name in chain.devices if name in devices}:
             yield bundle, listed(sorted(reasons))

@@ -5,9 +5,8 @@ from dataclasses import replace
 from functools import cache, partial
 
 from ..kube.objects import hook_of
+from ..kube.trees import leaves
 from ..spec.findings import Finding, Refused, error, listed, warning, worst_first
-from ..spec.helm import Helm
-from ..spec.stack import SECRET_KEYS, SECRETS
 from .day_two.review import day_two_of
 from .installation import addon_bundles, inspections
 from .kinds.catalogue import described
@@ -26,6 +25,7 @@ from .proof.pods import pods_of
 from .proof.verdict import Proof, proof_of
 from .proof.waivers import waive
 from .result import Plan
+from .workloads.charts import unnamed_secrets
 from .workloads.kinds import workload_kinds
 from .workloads.namespaces import NAMESPACES, gather_namespaces
 from .workloads.order import in_order
@@ -79,7 +79,8 @@ def plan_of(context: PlanContext, checked: Sequence[Bundle] = ()) -> Plan:
         *proof.findings,
         *day_two.findings,
         *_unmirrored(context, proof.eligible),
-        *_unused_secrets(context, workloads),
+        *unnamed_secrets(context),
+        *_unused_addon_secrets(context, workloads),
     ]
     standing, waived = waive(dict.fromkeys(findings), context.stack.waivers, unplanned)
     return Plan(
@@ -166,8 +167,10 @@ def _duplicates(bundles: Sequence[Bundle]) -> Iterator[Finding]:
 
 
 def _unmirrored(context: PlanContext, eligible: Sequence[EligiblePools]) -> Iterator[Finding]:
+    if not context.mirror:
+        return
     escaped: dict[str, set[str]] = {}
-    for planned, _ in eligible if context.mirror else ():
+    for planned, _ in eligible:
         outside = (image for image in planned.pod.images if not image.startswith(f"{context.mirror}/"))
         escaped.setdefault(planned.subject, set()).update(outside)
     for subject, images in escaped.items():
@@ -184,28 +187,9 @@ def _unmirrored(context: PlanContext, eligible: Sequence[EligiblePools]) -> Iter
             )
 
 
-def _unused_secrets(context: PlanContext, workloads: Sequence[Bundle]) -> Iterator[Finding]:
-    unused = {
-        key: said
-        for addon in context.addons
-        for key, said in addon.secrets.items()
-        if key in context.source.secrets
-    }
-    named = {
-        f"{SECRETS}.{name}"
-        for spec in context.stack.workloads.values()
-        if isinstance(spec, Helm)
-        for name in spec.secret_values.values()
-    }
-    for key in sorted(context.source.secrets - named - SECRET_KEYS.keys()):
-        yield warning(
-            "unused-setting", key, f"no chart's secretValues name {key}", "remove it, or name it there"
-        )
-    held = [
-        value
-        for bundle in (workloads if unused else ())
-        for obj in bundle.objects()
-        if isinstance(obj.get("stringData"), dict)
-        for value in obj["stringData"].values()
-    ]
-    yield from (said for key, said in unused.items() if Secret(key) not in held)
+def _unused_addon_secrets(context: PlanContext, workloads: Sequence[Bundle]) -> Iterator[Finding]:
+    for addon in context.addons:
+        for key in addon.secrets.keys() & context.source.secrets:
+            held = (leaves(obj.get("stringData")) for bundle in workloads for obj in bundle.objects())
+            if all(value != Secret(key) for values in held for _, value in values):
+                yield addon.secrets[key]

@@ -4,10 +4,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 from ..kube.images import Image
-from ..kube.objects import Json, containers_of, pod_specs_in
+from ..kube.objects import Json, images_in
 from ..kube.quantity import exact
 from ..placement.pods import Lifetime
-from ..spec.findings import Finding, errors, worst_first
+from ..spec.findings import Finding, Refused, errors, worst_first
 from ..spec.stack import Waiver
 from .day_two.drills import Drills
 from .model.bundle import CHECK, NODE_MARKS, Bundle, OwnerKind
@@ -55,6 +55,12 @@ class Plan:
     def ok(self) -> bool:
         return not errors(self.findings)
 
+    def passed(self) -> "Plan":
+        """Raises Refused unless it is `ok`."""
+        if faults := errors(self.findings):
+            raise Refused(*faults)
+        return self
+
     @property
     def placements(self) -> list[Placement]:
         fits = self.proof.verdict.outcome.fits
@@ -81,15 +87,8 @@ class Plan:
         ]
 
     def images(self) -> list[str]:
-        written = pod_specs_in(
-            [
-                obj
-                for bundle in self.bundles
-                if bundle.owner.kind is OwnerKind.WORKLOAD
-                for obj in bundle.objects()
-            ]
-        )
-        named = {str(c["image"]) for pod in written for c in containers_of(pod) if c.get("image")}
+        workloads = (bundle for bundle in self.bundles if bundle.owner.kind is OwnerKind.WORKLOAD)
+        named = set(images_in([obj for bundle in workloads for obj in bundle.objects()]))
         proved = {image for eligible in self.proof.eligible for image in eligible.pod.images}
         return sorted({str(Image.parse(image)) for image in named | proved})
 

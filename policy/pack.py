@@ -19,7 +19,7 @@ from ..cli.report import Report, report_of_review
 from ..components.engine import running_cli
 from ..kube.objects import makes_pods
 from ..plan.checking import review_of
-from ..plan.model.bundle import RELEASE
+from ..plan.model.bundle import RELEASE, kind_of_token
 from ..plan.model.program import Declaration, Program
 from ..spec import Finding, Refused, StackFile, read_stack
 from ..spec.findings import error, listed, printable, unchecked
@@ -84,11 +84,8 @@ class Pack:
 
 
 def _unseen(resources: list[PolicyResource]) -> Iterator[Finding]:
-    def runs_pods(token: str) -> bool:
-        version, _, kind = token.removeprefix("kubernetes:").removeprefix("core/").rpartition(":")
-        return token == RELEASE or makes_pods({"apiVersion": version, "kind": kind})
-
-    if names := [each.name for each in resources if runs_pods(each.resource_type)]:
+    tokens = ((each.name, each.resource_type) for each in resources)
+    if names := [name for name, token in tokens if token == RELEASE or makes_pods(kind_of_token(token))]:
         message = f"Pulumi did not show the policy the inputs of {listed(names)}"
         yield unchecked(
             "not-known-offline", "", message, "preview without --target, and leave read-inputs at `remediate`"

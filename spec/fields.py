@@ -20,7 +20,7 @@ from pydantic_core import PydanticCustomError
 from ..kube import names, quantity
 from ..kube.schema import dotted
 from ..kube.taints import EFFECTS, Taint
-from ..kube.unknown import leaves
+from ..kube.trees import leaves
 from .documents import Spelled, SpelledFloat, SpelledInt
 from .findings import listed
 from .outputs import OR_OUTPUT, TAKE_OUTPUTS, is_output

@@ -54,6 +54,11 @@ def unchecked(code: str, path: str, message: str, fix: str) -> Finding:
     return Finding("unchecked", code, path, message, fix)
 
 
+def subject_in(path: str) -> str:
+    """`pools.gpu` for `pools.gpu.vmSize`."""
+    return ".".join(path.split(".")[:2])
+
+
 def errors(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for finding in findings if finding.severity == "error"]
 

@@ -7,7 +7,8 @@ from pydantic import Field, model_validator
 from .fields import SORTED, FilePath, Many, Name, Positive, Values, Version, Word, invalid, matching
 from .workload import BaseWorkload, Platforms
 
-_EXACT = r"v?\d+\.\d+\.\d+([-+][-+.\w]+)?"
+EXACT_VERSION = r"v?\d+\.\d+\.\d+([-+][-+.\w]+)?"
+LONGEST_RELEASE = 53
 ValuePath = Annotated[
     str,
     matching(r"(\\\.|[^.\[\]])+(\.(\\\.|[^.\[\]])+)*", "a value's path", "write keys with dots between them"),
@@ -28,9 +29,9 @@ class Helm(BaseWorkload):
         ]
         | None
     ) = Field(default=None, description="Its URL.")
-    version: Annotated[Version, matching(_EXACT, "one exact version", "write it like 4.13.0")] | None = Field(
-        default=None, description="The chart's. Only a path or an archive's URL needs none."
-    )
+    version: (
+        Annotated[Version, matching(EXACT_VERSION, "one exact version", "write it like 4.13.0")] | None
+    ) = Field(default=None, description="The chart's. Only a path or an archive's URL needs none.")
     release: Name | None = Field(
         default=None, description="Defaults to the workload's name. Another name is another release."
     )

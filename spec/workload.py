@@ -114,6 +114,11 @@ class BaseWorkload(Model):
         default=[], description="Workloads that must be ready first, such as a chart with its CRDs."
     )
 
+    @property
+    def home(self) -> str:
+        """The namespace that it runs in."""
+        return self.namespace or "default"
+
 
 class Container(Model):
     image: ImageName = Field(description="The image to run.")

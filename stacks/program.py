@@ -12,8 +12,7 @@ from ..components.together import company_for
 from ..plan import Plan, deployable, make_plan
 from ..plan.changes.record import Record, record_of
 from ..plan.cost import cost_in_words
-from ..spec import Refused, Stack, StackFile
-from ..spec.findings import errors
+from ..spec import Stack, StackFile
 from .cli_version import cli_findings
 from .clouds import TARGETS
 from .config import configured_stack, secret_keys
@@ -35,7 +34,7 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
         if isinstance(stack, Stack):
             stack = StackFile(stack, pulumi.get_stack(), secrets=secret_keys())
         # What can still fail does so now, before the first resource.
-        plan = _passed(deployable(_passed(make_plan(stack or configured_stack()))))
+        plan = deployable(make_plan(stack or configured_stack()).passed()).passed()
     target = TARGETS[plan.context.stack.cluster.kind]
 
     def declare(plan: Plan, record: Record) -> Deployed:
@@ -60,17 +59,10 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
     async def program() -> None:
         with refusing():
             judged, record = await target.judged(plan, is_whole=then is None)
-            judged = judged.with_findings(list(cli_findings(plan.context.stack)))
-            _passed(judged)
+            judged = judged.with_findings(list(cli_findings(plan.context.stack))).passed()
         await declare_more(declare(judged, record))
 
     if is_mocked():
         finish(declare_more(declare(plan, record_of(plan))))
     else:
         pulumi.run(program)
-
-
-def _passed(plan: Plan) -> Plan:
-    if not plan.ok:
-        raise Refused(*errors(plan.findings))
-    return plan

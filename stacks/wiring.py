@@ -16,7 +16,7 @@ from ..plan.changes.record import Record
 from ..plan.model.bundle import Bundle, submitted
 from ..plan.outputs import outputs_of
 from .config import secret_value
-from .guards import RECORD, attempt_note
+from .records import RECORD, attempt_note
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,8 @@ def wire(plan: Plan, record: Record, connection: Connection) -> Deployed:
     for bundle in plan.bundles:
         if bundle.resources and bundle.name not in declared:
             after = [attempt, *(declared[name] for name in bundle.after if name in declared)]
-            proved, opts = (
-                Proved([bundle], outputs_of(plan, bundle), access, values, after=after),
-                pulumi.ResourceOptions(providers=[provider]),
-            )
+            proved = Proved([bundle], outputs_of(plan, bundle), access, values, after=after)
+            opts = pulumi.ResourceOptions(providers=[provider])
             declared[bundle.name] = _component(bundle)(bundle.name, proved, opts)
 
     everything = (resource.id for component in declared.values() for resource in component.resources)

@@ -3,7 +3,6 @@
 import ast
 import importlib
 import re
-import sys
 import tomllib
 from collections import Counter
 from graphlib import TopologicalSorter
@@ -11,9 +10,6 @@ from graphlib import TopologicalSorter
 import pytest
 
 from hardpoint.cli.schema import reference
-from hardpoint.cli.terminal import show_findings
-from hardpoint.plan import make_plan
-from hardpoint.spec import read_stack
 from support import ROOT
 from support.pages import replay
 
@@ -80,7 +76,7 @@ GENERIC = (
         f"live/{name}.py"
         for name in ("client", "marks", "nodes", "owners", "readiness", "survey", "taints", "verify")
     ),
-    *(f"stacks/{name}.py" for name in ("config", "guards", "program", "wiring")),
+    *(f"stacks/{name}.py" for name in ("config", "program", "records", "then", "wiring")),
 )
 
 
@@ -218,7 +214,9 @@ def test_links_lead_somewhere():
 
 
 def test_the_readmes_output_is_real(tmp_path):
-    stack, session = re.search(r"```yaml\n(.*?)```.*?```console\n(.*?)```", (ROOT / "README.md").read_text(), re.S).groups()
+    stack, session = re.search(
+        r"```yaml\n(.*?)```.*?```console\n(.*?)```", (ROOT / "README.md").read_text(), re.S
+    ).groups()
     (tmp_path / "Pulumi.dev.yaml").write_text(stack)
     replay(session, tmp_path)
 

@@ -33,13 +33,14 @@ def differences(old: Plan, new: Plan, told: Collection[str]) -> Iterator[Change]
     staying = {subject for subject, _ in before.values()} & {subject for subject, _ in after.values()}
     for key in before | after:
         (was_in, was), (subject, now) = before.get(key) or ("", None), after.get(key) or ("", None)
-        name, path = key[1] if "/" in key[1] else f"{key[0].rpartition(':')[2]} {key[1]}", subject or was_in
+        token, name = key
+        name = name if "/" in name else f"{token.rpartition(':')[2]} {name}"
+        path = subject or was_in
         if was is None or now is None:
+            # A wait holds nothing, and nor do a pool's marks and smoke tests.
+            deletes = now is None and token != CHECK and not path.startswith("pools.")
             if path in staying or path not in told:
-                summary, deletes = (
-                    f"{name} is {'added' if was is None else 'removed'}",
-                    now is None and key[0] != CHECK,
-                )
+                summary = f"{name} is {'added' if was is None else 'removed'}"
                 yield Change(Impact.ROUTINE, path, summary, deletes=deletes, is_detail=True)
         elif edits := list(_edits(was, now, "")):
             yield Change(Impact.ROUTINE, path, f"{name}: {listed(edits, 10)}", is_detail=True)

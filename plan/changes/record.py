@@ -170,11 +170,8 @@ def record_of(plan: Plan, cluster_uid: str | None = None) -> Record:
 
 
 def _pool(plan: Plan, pool: ResolvedPool, upgrades: Iterable[Drill]) -> PoolRecord:
-    context, devices, usage = (
-        plan.context,
-        plan.inventory.devices(pool.name),
-        plan.proof.verdict.usage[pool.name],
-    )
+    context, devices = plan.context, plan.inventory.devices(pool.name)
+    usage = plan.proof.verdict.usage[pool.name]
     for_vms = bool(pool.variant and pool.variant.for_vms)
     taken, nodes = usage.requested, usage.nodes_needed
     tested = context.stack.smoke_tests and not for_vms and nodes == pool.most

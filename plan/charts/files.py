@@ -10,6 +10,7 @@ from pathlib import Path
 from ...kube.objects import Json, dig, merged
 from ...spec.documents import read_stream
 from ...spec.kubectl import KUBECTL
+from .helm import HelmError
 
 Files = Mapping[str, bytes]
 """By their paths within the chart."""
@@ -28,12 +29,12 @@ def contents_of(chart: Path) -> str:
 
 def default_values(chart: Path) -> Json:
     """With those of its subcharts, which `helm show values` leaves out."""
-    return _defaults(_in_folder(chart) if chart.is_dir() else _in_archive(chart.read_bytes()))
+    return _defaults(_files_of(chart))
 
 
 def compared_with(chart: Path, key: str) -> list[str | int]:
     """The constants on those lines of its templates that compare a value of this name."""
-    files = _in_folder(chart) if chart.is_dir() else _in_archive(chart.read_bytes())
+    files = _files_of(chart)
     text = b"\n".join(data for name, data in files.items() if "templates/" in name).decode(errors="replace")
     actions = (
         each for each in re.findall(r"{{.*?}}", text) if f".{key}" in each and _COMPARISON.search(each)
@@ -44,6 +45,10 @@ def compared_with(chart: Path, key: str) -> list[str | int]:
             each for word, number in found for each in ((int(number), int(number) + 1) if number else (word,))
         )
     )
+
+
+def _files_of(chart: Path) -> Files:
+    return _in_folder(chart) if chart.is_dir() else _in_archive(chart.read_bytes())
 
 
 def _defaults(files: Files) -> Json:
@@ -84,7 +89,11 @@ def _in_folder(folder: Path) -> Files:
 
 def _in_archive(data: bytes) -> Files:
     import tarfile
+    import zlib
 
-    with tarfile.open(fileobj=io.BytesIO(data)) as archive:
-        members = ((member.name, archive.extractfile(member)) for member in archive if member.isfile())
-        return {name.partition("/")[2]: stream.read() for name, stream in members if stream}
+    try:
+        with tarfile.open(fileobj=io.BytesIO(data)) as archive:
+            members = ((member.name, archive.extractfile(member)) for member in archive if member.isfile())
+            return {name.partition("/")[2]: stream.read() for name, stream in members if stream}
+    except (tarfile.TarError, EOFError, zlib.error):
+        raise HelmError("it is neither a chart's folder nor its archive") from None

@@ -83,6 +83,11 @@ def _objects(chart: Path, release: Release, values: Json, *more: str) -> list[Js
     return [{key: obj[key] for key in obj if key not in _UNREAD.get(group_kind(obj), ())} for obj in objects]
 
 
+def helm_in_use() -> object:
+    """What tells one Helm from another, without running it."""
+    return (program, Path(program).stat().st_mtime) if (program := shutil.which("helm")) else HELM
+
+
 def _helm(*arguments: str, given: str = "") -> bytes:
     program = shutil.which("helm") or programs(HELM, "helm") / "helm"
     try:

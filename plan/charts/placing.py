@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...kube.objects import Json, merged, nested
-from ...kube.unknown import Location
+from ...kube.trees import Location, branches
 from ..model.bundle import identity
 
 _MARKER = "hardpoint.dev/marker-"
@@ -68,10 +68,7 @@ def _marker(path: tuple[str, ...], number: int) -> Any:
 
 def _fields(objects: Sequence[Json]) -> dict[_Field, Any]:
     def within(tree: Any, at: Location) -> Iterator[tuple[Location, Any]]:
-        branches = (
-            tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ()
-        )
-        for key, value in branches:
+        for key, value in branches(tree):
             if key in _FORMS and isinstance(value, _FORMS[key]):
                 yield (*at, key), value
             else:

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from ...kube.objects import Json, dig, hook_of
-from ...kube.unknown import Location, replaced, unknown, unknowns_in
+from ...kube.trees import Location, replaced
+from ...kube.unknown import unknown, unknowns_in
 from ..model.bundle import identity
 from .files import compared_with, default_values
 from .helm import HelmError

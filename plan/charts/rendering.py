@@ -21,7 +21,7 @@ from ...spec.stack import SECRETS
 from ..model.secrets import Secret
 from ..toolchain import ToolchainError, cached
 from .files import contents_of, default_values
-from .helm import HelmError, Origin, Release, pulled, template
+from .helm import HelmError, Origin, Release, helm_in_use, pulled, template
 from .placing import placing_values
 from .probing import probed
 
@@ -51,7 +51,7 @@ def rendered(source: StackFile, spec: Helm, release: Release, placed: Json, path
     try:
         chart, origin, key = _located(source, spec, path)
         folder = cached(
-            f"renders/{digest(_FORMAT, key, release, shown, placed, length=20)}",
+            f"renders/{digest(_FORMAT, helm_in_use(), key, release, shown, placed, length=20)}",
             partial(_render, chart, release, shown, placed),
         )
     except HelmError as cause:

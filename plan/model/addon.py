@@ -1,4 +1,4 @@
-"""What the planner, the waits and the sandbox need to know of an add-on. Nothing else names one."""
+"""What the planner, the waits and the sandbox need to know of an add-on. No generic file names one."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -6,6 +6,7 @@ from enum import Enum, IntEnum, auto
 from typing import Any, NamedTuple
 
 from ...kube.objects import CLUSTER_SCOPED, Json, digest, group_kind, makes_pods, name_of, namespace_of
+from ...kube.trees import branches
 from ...placement.selectors import Requirement
 from ...spec.findings import Finding
 from .labels import REVISION
@@ -157,6 +158,12 @@ def submitted(obj: Json, **options: Any) -> Resource:
     return Resource(token, identity(obj), obj, **{"stage": _stage(obj), **options})
 
 
+def kind_of_token(token: str) -> Json:
+    """The `apiVersion` and `kind` of such a resource."""
+    api_version, _, kind = token.removeprefix("kubernetes:").removeprefix("core/").rpartition(":")
+    return {"apiVersion": api_version, "kind": kind}
+
+
 def helm_release(name: str, namespace: str, origin: Json, values: Json, seconds: int) -> Resource:
     # Without this the provider drops empty lists, which the proof has read. With it, it warns.
     nulls = {"allowNullValues": True} if _has_empty_list(values) else {}
@@ -165,8 +172,7 @@ def helm_release(name: str, namespace: str, origin: Json, values: Json, seconds:
 
 
 def _has_empty_list(tree: Any) -> bool:
-    branches = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list) else ()
-    return tree == [] or any(map(_has_empty_list, branches))
+    return tree == [] or any(_has_empty_list(branch) for _, branch in branches(tree))
 
 
 def _stage(obj: Json) -> Stage:

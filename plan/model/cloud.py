@@ -1,4 +1,4 @@
-"""What the planner needs to know of a kind of cluster. Nothing else asks which kind it is."""
+"""What the planner needs to know of a kind of cluster. It never asks which kind it is."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ...kube.objects import Json
-from ...kube.unknown import leaves, unknown
+from ...kube.trees import leaves
+from ...kube.unknown import unknown
 from ...spec.findings import Finding
 
 if TYPE_CHECKING:

@@ -49,11 +49,8 @@ def revision_of(context: PlanContext, inventory: PoolInventory, pool: ResolvedPo
 
 
 def _pool_readiness(context: PlanContext, inventory: PoolInventory, pool: ResolvedPool) -> Bundle:
-    name, devices, revision = (
-        f"ready-{pool.name}",
-        inventory.devices(pool.name),
-        revision_of(context, inventory, pool),
-    )
+    name, devices = f"ready-{pool.name}", inventory.devices(pool.name)
+    revision = revision_of(context, inventory, pool)
     if not pool.present:
         message = f"{pool.name} starts empty, so `up` neither waits for its devices nor tries them"
         return Bundle(

@@ -7,7 +7,7 @@ from pathlib import Path
 from ...kube.objects import CLUSTER_SCOPED, Json, dig, makes_pods, merged, without_nulls
 from ...kube.unknown import is_unknown, unknown
 from ...spec.findings import Finding, listed, unchecked
-from ..model.bundle import RELEASE
+from ..model.bundle import RELEASE, kind_of_token
 from ..model.program import Declaration, Program
 from ..workloads.checked import AUTO_NAMED
 from .releases import Unrendered, release_objects
@@ -83,9 +83,7 @@ def _on_the_cluster(
 
 
 def _objects(declaration: Declaration, namespace: str | None, gathered: Gathered) -> Iterator[Json]:
-    api_version, kind = (
-        declaration.type.removeprefix("kubernetes:").removeprefix("core/").rpartition(":")[::2]
-    )
+    api_version, kind = kind_of_token(declaration.type).values()
     inputs = without_nulls(
         {key: held for key, held in declaration.inputs.items() if not key.startswith("__")}
     )

@@ -1,6 +1,7 @@
 """A program's Helm release, of which the engine shows only the chart and the values."""
 
 import io
+import re
 from collections.abc import Iterator
 from datetime import date
 from functools import partial
@@ -8,16 +9,16 @@ from pathlib import Path
 
 from ...kube.objects import Json, dig, hook_of, merged, without_nulls
 from ...kube.schema import dotted
-from ...kube.unknown import is_unknown, replaced, unknown, unknowns_in
+from ...kube.trees import replaced
+from ...kube.unknown import is_unknown, unknown, unknowns_in
 from ...spec.documents import read_file, read_stream
 from ...spec.findings import Refused
+from ...spec.helm import EXACT_VERSION, LONGEST_RELEASE
 from ...spec.kubectl import KUBECTL
 from ..charts.helm import HelmError, Origin, Release, pulled, template
 from ..charts.probing import probed
 from ..model.program import Declaration
 from ..toolchain import ToolchainError
-
-_LONGEST_RELEASE = 53
 
 
 class Unrendered(Exception):
@@ -36,7 +37,7 @@ def release_objects(
         raise Unrendered(f"{title} has a post-renderer, which may change its pods")
     name = inputs.get("name") or declaration.name
     release = Release(
-        (declaration.name if is_unknown(name) else name).lower()[:_LONGEST_RELEASE],
+        (declaration.name if is_unknown(name) else name).lower()[:LONGEST_RELEASE],
         "default" if is_unknown(namespace) else namespace or "default",
         version,
     )
@@ -61,7 +62,12 @@ def _chart(inputs: Json, folder: Path) -> Path:
     chart, repository = str(inputs.get("chart")), dig(inputs, "repositoryOpts", "repo")
     if not repository and (folder / chart).exists():
         return folder / chart
-    return pulled(Origin.of(chart, repository, inputs.get("version")), str(date.today()))
+    origin = Origin.of(chart, repository, inputs.get("version"))
+    return (
+        pulled(origin)
+        if re.fullmatch(EXACT_VERSION, str(origin.version))
+        else pulled(origin, str(date.today()))
+    )
 
 
 def _files(inputs: Json, folder: Path) -> Iterator[Json]:

@@ -5,7 +5,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from ...kube.unknown import is_unknown, leaves
+from ...kube.trees import leaves
+from ...kube.unknown import is_unknown
 from ..model.program import Program
 from ..model.secrets import MASK
 from ..result import Plan

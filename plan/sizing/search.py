@@ -4,10 +4,12 @@ import bisect
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import NamedTuple
 
 from ...hardware.vm_sizes import VmSize
 from ...kube.objects import Json
+from ...placement.pods import Lifetime
 from ...spec.pools import Autoscale, Pool
 from ..cost import HOURS, costs_of, total
 from ..model.pool import ResolvedPool
@@ -20,8 +22,29 @@ _PLENTY = 4
 """How many times its nodes a pool is given, to see which faults more room would mend."""
 _OF_SIZE = ("daemon-misses-pool", "device-missing", "pod-too-large", "selector-unmatched")
 """No number of nodes mends these."""
+_HALF_A_CENT = 0.005
 
-Fault = tuple[str, str, str]
+
+class Fault(NamedTuple):
+    severity: str
+    code: str
+    path: str
+
+    @property
+    def is_grave(self) -> bool:
+        return self.severity == "error" or self.code in (*OF_ROOM, "would-not-survive")
+
+
+class Option(NamedTuple):
+    size: VmSize | None
+    price: float
+    """Of one node, for a month."""
+    fewest: int
+    """Fewer nodes could not do."""
+
+    @property
+    def least_cost(self) -> float:
+        return self.price * self.fewest
 
 
 class Sizing(NamedTuple):
@@ -38,7 +61,7 @@ def cheapest(base: Plan, headroom: float) -> Sizing:
     limits = {name: why for name, pool in base.context.pools.items() if (why := _limit(base, pool))}
     for name in sorted(costs, key=lambda name: -(cost.needed if (cost := costs[name]) else 0)):
         if costs[name] and not base.context.pools[name].spec.nodes:
-            current = _Search(current, current.context.pools[name], headroom, name in limits).best()
+            current = _Search(base, current, current.context.pools[name], headroom, name in limits).best()
     specs = {name: pool.spec for name, pool in current.context.pools.items()}
     edits = {
         name: edit for name in specs if (edit := _edit(base.context.pools[name], current.context.pools[name]))
@@ -82,11 +105,7 @@ def _planned(like: Plan, specs: Mapping[str, Pool], headroom: Mapping[str, float
 def _faults(plan: Plan) -> set[Fault]:
     """A waiver does not make a pod land, so a size must not come to rely on one."""
     findings = (*plan.findings, *(finding for finding, _ in plan.waived))
-    return {(f.severity, f.code, f.path) for f in findings if f.severity != "unchecked"}
-
-
-def _is_grave(fault: Fault) -> bool:
-    return fault[0] == "error" or fault[1] in (*OF_ROOM, "would-not-survive")
+    return {Fault(f.severity, f.code, f.path) for f in findings if f.severity != "unchecked"}
 
 
 def _cost(plan: Plan) -> float:
@@ -95,7 +114,9 @@ def _cost(plan: Plan) -> float:
 
 @dataclass
 class _Search:
+    base: Plan
     current: Plan
+    """With the edits of the pools before this one."""
     pool: ResolvedPool
     headroom: float
     keeps_size: bool
@@ -106,25 +127,19 @@ class _Search:
         """Branch and bound. The pool stays as it is, unless another is cheaper or mends a fault."""
         sizes = self._sizes()
         self._allowed = _faults(self.current)
-        if grave := set(filter(_is_grave, self._allowed)):
+        if grave := {fault for fault in self._allowed if fault.is_grave}:
             self._allowed -= grave - self._unmendable(sizes)
-        best, least = (
-            self.current,
-            _cost(self.current) if _faults(self.current) <= self._allowed else math.inf,
-        )
         own = costs_of(self.current)[self.pool.name]
         others = _cost(self.current) - (own.needed if own else 0)
 
-        for floor, size, price, fewest in sorted(self._options(sizes), key=lambda option: option[0]):
-            if others + floor >= least - 0.005:
+        best = self.current
+        to_beat = _cost(best) - _HALF_A_CENT if self._passes(best) else math.inf
+        for option in sorted(self._options(sizes), key=lambda option: option.least_cost):
+            if others + option.least_cost >= to_beat:
                 break
-            most = (
-                _MOST_NODES
-                if math.isinf(least) or not price
-                else math.ceil((least - others - 0.005) / price) - 1
-            )
-            if (plan := self._fewest(size, fewest, min(most, _MOST_NODES))) and _cost(plan) < least - 0.005:
-                best, least = plan, _cost(plan)
+            most = int(min((to_beat - others) / option.price, _MOST_NODES)) if option.price else _MOST_NODES
+            if (plan := self._fewest(option, most)) and _cost(plan) < to_beat:
+                best, to_beat = plan, _cost(plan) - _HALF_A_CENT
         return best
 
     def _sizes(self) -> list[VmSize | None]:
@@ -137,51 +152,72 @@ class _Search:
         """Those that stay, however many nodes the pool has, and however large."""
         largest = max(sizes, key=lambda size: (size.gpus or 0, size.cpus, size.memory_gib) if size else ())
         many = min(_PLENTY * max(self.pool.most, len(self.pool.spec.zones), _PLENTY), _MOST_NODES)
-        return _faults(self._tried(self._spec(largest, many, many)))
+        return _faults(self._tried(self.current, self._spec(largest, many, many)))
 
-    def _options(self, sizes: list[VmSize | None]) -> Iterator[tuple[float, VmSize | None, float, int]]:
-        """The least that each could cost, with one node's monthly price and the fewest that could do."""
+    def _options(self, sizes: list[VmSize | None]) -> Iterator[Option]:
         demand = Demand(self.current, self.pool)
         for size in sizes:
             resized = replace(self.pool, spec=self._spec(size, 1, 1), headroom=self.headroom)
             fewest = demand.fewest_nodes(resized, at_once=not self.pool.spec.autoscale)
             if fewest is not None and resized.hourly_price is not None:
-                price, fewest = resized.hourly_price * HOURS, max(fewest, self._floor)
-                yield price * fewest, size, price, fewest
+                yield Option(size, resized.hourly_price * HOURS, max(fewest, self._floor))
 
     @property
     def _floor(self) -> int:
         """A pool keeps a node in each zone that has one."""
         return min(self.pool.present, len(self.pool.spec.zones) or 1)
 
-    def _fewest(self, size: VmSize | None, fewest: int, most: int) -> Plan | None:
+    def _fewest(self, option: Option, most: int) -> Plan | None:
+        size = option.size
         if self.pool.spec.autoscale:
-            return self._passing(size, self._ceiling(size, fewest))
+            return self._passing(size, self._ceiling(option))
         # The bound is usually right. Where it is not, the count is seldom far above it.
-        low, high = fewest, fewest
+        low = high = option.fewest
         while not (plan := self._passing(size, high)):
-            if high >= most or any(
-                code in _OF_SIZE for _, code, _ in _faults(self._plans[size, high]) - self._allowed
-            ):
+            new = _faults(self._plans[size, high]) - self._allowed
+            if high >= most or any(fault.code in _OF_SIZE for fault in new):
                 return None
             low, high = high + 1, min(2 * high + 2, most)
         counts = range(low, high)
         index = bisect.bisect_left(counts, True, key=lambda count: bool(self._passing(size, count)))
         return self._passing(size, counts[index]) if index < len(counts) else plan
 
-    def _ceiling(self, size: VmSize | None, fewest: int) -> int:
+    def _ceiling(self, option: Option) -> int:
         """A pool that scales can still grow to as many GPUs, or else vCPUs, as before."""
-        own = self.pool.size
-        ratio = ((own.gpus or own.cpus) / (size.gpus or size.cpus)) if own and size else 1
-        least = max(math.ceil(self.pool.most * ratio), self._floor, 1)
-        return (
-            least if _faults(self.current) <= self._allowed and least > fewest else max(least, 2 * fewest + 2)
-        )
+        own, size = self.pool.size, option.size
+        ratio = (own.gpus or own.cpus) / (size.gpus or size.cpus) if own and size else 1
+        as_before = max(math.ceil(self.pool.most * ratio), self._floor, 1)
+        is_enough = self._passes(self.current) and as_before > option.fewest
+        return as_before if is_enough else max(as_before, 2 * option.fewest + 2)
 
     def _passing(self, size: VmSize | None, most: int) -> Plan | None:
         if (size, most) not in self._plans:
-            self._plans[size, most] = self._tried(self._spec(size, self._floor, most))
-        return plan if _faults(plan := self._plans[size, most]) <= self._allowed else None
+            spec = self._spec(size, self._floor, most)
+            plan = self._tried(self.current, spec)
+            # Someone may make this edit and no other.
+            if (
+                self._passes(plan)
+                and self._leans_on_an_edit
+                and not self._passes(alone := self._tried(self.base, spec))
+            ):
+                plan = alone
+            self._plans[size, most] = plan
+        return plan if self._passes(plan := self._plans[size, most]) else None
+
+    def _passes(self, plan: Plan) -> bool:
+        return _faults(plan) <= self._allowed
+
+    @cached_property
+    def _leans_on_an_edit(self) -> bool:
+        """Whether its pods could move to a pool that has been edited, of a stack that passed as it was."""
+        old, new = self.base.context.pools, self.current.context.pools
+        edited = {name for name in old if old[name].spec != new[name].spec}
+        reaches = (
+            each.pools for each in self.base.proof.eligible if each.pod.lifetime is not Lifetime.DAEMON
+        )
+        return self._passes(self.base) and any(
+            self.pool.name in pools and edited.intersection(pools) for pools in reaches
+        )
 
     def _spec(self, size: VmSize | None, least: int, most: int) -> Pool:
         spec = self.pool.spec
@@ -190,10 +226,10 @@ class _Search:
             update=counts | ({} if size == self.pool.size else {"vm_size": size and size.name})
         )
 
-    def _tried(self, spec: Pool) -> Plan:
-        pools = self.current.context.pools
+    def _tried(self, like: Plan, spec: Pool) -> Plan:
+        pools = like.context.pools
         return _planned(
-            self.current,
+            like,
             {name: pool.spec for name, pool in pools.items()} | {self.pool.name: spec},
             {name: pool.headroom for name, pool in pools.items()} | {self.pool.name: self.headroom},
         )

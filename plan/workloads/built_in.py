@@ -55,7 +55,7 @@ def workload_bundle(
 
 
 def pod_workload(context: PlanContext, name: str, spec: Deployment | Job | CronJob) -> Bundle:
-    path, namespace = f"workloads.{name}", spec.namespace or "default"
+    path, namespace = f"workloads.{name}", spec.home
     if spec.pod_spec:
         require_known(context, Written(manifest("v1", "Pod", name, spec=spec.pod_spec)))
     equipment = [found for addon in context.addons if (found := addon.equip(context, spec))]
@@ -100,7 +100,7 @@ def pod_workload(context: PlanContext, name: str, spec: Deployment | Job | CronJ
 
 def _job(name: str, spec: Job | CronJob, pod: Json) -> Json:
     counts: Json = {"parallelism": spec.replicas, "completions": spec.replicas, "backoffLimit": 2}
-    return controller("Job", name, spec.namespace or "default", pod, **counts)
+    return controller("Job", name, spec.home, pod, **counts)
 
 
 def _cron_job(name: str, spec: CronJob, pod: Json) -> Json:
@@ -109,7 +109,7 @@ def _cron_job(name: str, spec: CronJob, pod: Json) -> Json:
         raise Refused(error("invalid-value", f"workloads.{name}", message, "shorten it"))
     template = {"spec": _job(name, spec, pod)["spec"]}
     schedule = {"schedule": spec.schedule, "concurrencyPolicy": "Forbid", "jobTemplate": template}
-    return manifest("batch/v1", "CronJob", name, spec.namespace or "default", spec=schedule)
+    return manifest("batch/v1", "CronJob", name, spec.home, spec=schedule)
 
 
 def _furnished(context: PlanContext, name: str, spec: PodWorkload, pod: Json) -> Json:

@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 from ...kube.objects import Json, annotated, digest, hook_of, makes_pods, merged, name_of
 from ...spec.findings import Finding, Refused, error, listed, warning
-from ...spec.helm import Helm
+from ...spec.helm import LONGEST_RELEASE, Helm
 from ...spec.manifests import Written, guarded
+from ...spec.stack import SECRET_KEYS, SECRETS
 from ..model.bundle import RELEASE_NAME, Bundle, helm_release, identity
 from ..model.context import PlanContext
 from .built_in import workload_bundle
@@ -19,8 +20,6 @@ from .unknowns import bears_on_pods, output_needed
 if TYPE_CHECKING:
     from ..charts.rendering import Rendered
 
-_LONGEST_RELEASE = 53
-
 
 def read_chart(context: PlanContext, name: str, spec: Helm) -> "Rendered":
     # Most stacks have no chart, and so do not wait for what fetches and unpacks one.
@@ -28,21 +27,21 @@ def read_chart(context: PlanContext, name: str, spec: Helm) -> "Rendered":
     from ..charts.rendering import rendered
 
     path, release = f"workloads.{name}", spec.release or name
-    if len(release) > _LONGEST_RELEASE:
-        message = f"a release's name has at most {_LONGEST_RELEASE} characters"
+    if len(release) > LONGEST_RELEASE:
+        message = f"a release's name has at most {LONGEST_RELEASE} characters"
         raise Refused(error("invalid-value", path, message, "give it a shorter release"))
     placed = placement(spec, pool_named(context, spec.pool, path), path)
     return rendered(
         context.source,
         spec,
-        Release(release, spec.namespace or "default", context.cloud.version),
+        Release(release, spec.home, context.cloud.version),
         placed,
         path,
     )
 
 
 def chart_workload(context: PlanContext, name: str, spec: Helm) -> Bundle:
-    path, release, namespace = f"workloads.{name}", spec.release or name, spec.namespace or "default"
+    path, release, namespace = f"workloads.{name}", spec.release or name, spec.home
     origin, values, made, unremoved, optional = context.resolved.inputs[name]
     if faults := [
         output_needed(source, f"it decides whether the chart makes {Written(obj).title}")
@@ -73,6 +72,15 @@ def chart_workload(context: PlanContext, name: str, spec: Helm) -> Bundle:
         implied=list(_implied(entries, f"{namespace}/{release}", digest(origin, values))),
         left_out=[Written(obj).title for obj in made if is_test_hook(obj)],
     )
+
+
+def unnamed_secrets(context: PlanContext) -> Iterator[Finding]:
+    charts = (spec for spec in context.stack.workloads.values() if isinstance(spec, Helm))
+    named = {f"{SECRETS}.{name}" for spec in charts for name in spec.secret_values.values()}
+    for key in sorted(context.source.secrets - named - SECRET_KEYS.keys()):
+        yield warning(
+            "unused-setting", key, f"no chart's secretValues name {key}", "remove it, or name it there"
+        )
 
 
 def _implied(entries: Sequence[Written], release: str, revision: str) -> Iterator[Json]:

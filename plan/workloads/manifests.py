@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from ...kube.objects import Json, containers_of, dig, filled, group_kind, pod_specs_in
+from ...kube.trees import branches
 from ...spec.findings import Finding, error, listed, warning
 from ...spec.manifests import Written, guarded, objects_in, read_manifests
 from ...spec.reader import StackFile
@@ -100,9 +101,7 @@ def _adjust_pods(context: PlanContext, placed: Json, entry: Written, path: str) 
 
 def _mirror(tree: Any, mirrored: Mapping[str, str]) -> None:
     """Wherever a field with `image` in its name holds one of these."""
-    for key, value in (
-        tree.items() if isinstance(tree, dict) else enumerate(tree) if isinstance(tree, list) else ()
-    ):
+    for key, value in branches(tree):
         if isinstance(value, str) and "image" in str(key).lower():
             tree[key] = mirrored.get(value, value)
         _mirror(value, mirrored)

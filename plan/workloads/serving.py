@@ -64,7 +64,7 @@ def mounted(name: str, spec: PodWorkload) -> tuple[Json, list[Json]]:
                     "v1",
                     "PersistentVolumeClaim",
                     f"{name}-{own}",
-                    spec.namespace or "default",
+                    spec.home,
                     annotations=SKIP_AWAIT,
                     spec=_claim(mount),
                 )

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 from ...kube.objects import Json, group_kind, hook_of, makes_pods
 from ...kube.openapi import open_api
 from ...kube.schema import Malformed, covers, dotted
-from ...kube.unknown import Location, leaves, replaced, unknown, unknowns_in
+from ...kube.trees import Location, leaves, replaced
+from ...kube.unknown import unknown, unknowns_in
 from ...spec.findings import Finding, Refused, error
 from ...spec.manifests import Written
 from ..kinds.catalogue import may_make_pods

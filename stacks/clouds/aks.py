@@ -1,6 +1,5 @@
 """An AKS cluster in a Pulumi program."""
 
-import base64
 import re
 import shutil
 from collections.abc import Mapping
@@ -9,13 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 from ... import components
 from ...components.azure import sdk
+from ...plan.changes.guard import guard
 from ...plan.changes.record import Record, record_of
 from ...plan.clouds.aks.cluster import unattended_kubeconfig
 from ...plan.clouds.aks.pools import azure_name, cluster_name, group_name, inline_pool, settings_of
 from ...plan.model.context import PlanContext
 from ...plan.result import Plan
 from ...spec.findings import Refused, error
-from .. import guards
+from .. import records
 from ..wiring import Connection
 
 if TYPE_CHECKING:
@@ -51,7 +51,7 @@ async def judged(plan: Plan, *, is_whole: bool) -> tuple[Plan, Record]:
         message = "an AKS stack needs kubelogin on PATH"
         raise Refused(error("missing-dependency", "cluster.login", message, "run `az aks install-cli`"))
     record = record_of(plan)
-    deployed = as_azure_has_it(plan.context, record, await guards.last_success())
+    deployed = as_azure_has_it(plan.context, record, await records.last_success())
     attempt, findings = None, []
     if not deployed and (others := settings_of(plan.context).deployers):
         own = sdk("authorization").get_client_config().object_id
@@ -63,14 +63,12 @@ async def judged(plan: Plan, *, is_whole: bool) -> tuple[Plan, Record]:
 
         try:
             found = _survey(plan.context)
-            attempt = guards.last_attempt(found)
+            attempt = records.last_attempt(found)
             plan = beside_residents(plan, found, filter(None, (deployed, attempt)), is_whole=is_whole)
         except Refused as refusal:
             # An update that stopped before the deployer got its role must be able to go on.
             findings = [replace(finding, severity="warning") for finding in refusal.findings]
-    return plan.with_findings(
-        [*findings, *guards.guard(plan.context, record, deployed, attempt, None)]
-    ), record
+    return plan.with_findings([*findings, *guard(plan.context, record, deployed, attempt, None)]), record
 
 
 def as_azure_has_it(context: PlanContext, new: Record, success: Record | None) -> Record | None:
@@ -79,13 +77,10 @@ def as_azure_has_it(context: PlanContext, new: Record, success: Record | None) -
         live = sdk("containerservice").get_managed_cluster(
             resource_group_name=group_name(context), resource_name=cluster_name(context)
         )
-    except Exception as cause:  # the SDK raises nothing narrower, even for a cluster that does not exist yet
+    except Exception as cause:
         if _NOT_FOUND.search(str(cause)):
             return success
-        message = f"Azure cannot be asked what is deployed: {cause}"
-        raise Refused(
-            error("cluster-unreachable", "cluster", message, "sign in again, or check your role")
-        ) from None
+        raise _unasked(cause) from None
     if success and success.cluster != new.cluster:
         return success
     base = success or _first_attempt(
@@ -99,11 +94,21 @@ def _survey(context: PlanContext) -> "Survey":
     from ...live.client import Cluster
     from ...live.survey import survey
 
-    issued = sdk("containerservice").list_managed_cluster_user_credentials(
-        resource_group_name=group_name(context), resource_name=cluster_name(context), format="exec"
+    try:
+        issued = sdk("containerservice").list_managed_cluster_user_credentials(
+            resource_group_name=group_name(context), resource_name=cluster_name(context), format="exec"
+        )
+    except Exception as cause:
+        raise _unasked(cause) from None
+    return survey(
+        Cluster(None, unattended_kubeconfig(issued.kubeconfigs[0].value, settings_of(context).login))
     )
-    kubeconfig = base64.b64decode(issued.kubeconfigs[0].value).decode()
-    return survey(Cluster(None, unattended_kubeconfig(kubeconfig, settings_of(context).login)))
+
+
+def _unasked(cause: Exception) -> Refused:
+    """The SDK raises nothing narrower than Exception, even for a cluster that does not exist yet."""
+    message = f"Azure cannot be asked what is deployed: {cause}"
+    return Refused(error("cluster-unreachable", "cluster", message, "sign in again, or check your role"))
 
 
 def _first_attempt(context: PlanContext, new: Record, sizes: Mapping[str, str | None]) -> Record:

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from ...components.args import ClusterAccess
 from ...components.engine import stack_name, survey_of
+from ...plan.changes.guard import guard
 from ...plan.changes.record import Record, record_of
 from ...plan.clouds.existing.marks import departed_nodes
 from ...plan.result import Plan
-from .. import guards
+from .. import records
 from ..wiring import Connection
 
 
@@ -22,21 +23,21 @@ def connect(plan: Plan, record: Record) -> Connection:
 
 async def judged(plan: Plan, *, is_whole: bool) -> tuple[Plan, Record]:
     success, (_, found) = await asyncio.gather(
-        guards.last_success(), asyncio.to_thread(survey_of, plan.context)
+        records.last_success(), asyncio.to_thread(survey_of, plan.context)
     )
     from ...live.marks import remarked
     from ...live.owners import lost_marks, ownership_findings
     from ...live.residents import beside_residents
     from ...live.survey import survey_findings
 
-    record, attempt = record_of(plan, found.uid), guards.last_attempt(found)
+    record, attempt = record_of(plan, found.uid), records.last_attempt(found)
     own = [earlier for earlier in (success, attempt) if earlier and earlier.cluster_uid == found.uid]
     plan = beside_residents(plan, found, own, is_whole=is_whole)
     findings = [
         *survey_findings(plan, found),
         *ownership_findings(plan, found, stack_name(), own),
         *(lost_marks(plan, found, success) if success in own and success else ()),
-        *guards.guard(plan.context, record, success, attempt, found.version),
+        *guard(plan.context, record, success, attempt, found.version),
     ]
     departed = {node for earlier in own if earlier.migrated for node in earlier.nodes} - found.by_name.keys()
     seen = replace(

@@ -73,6 +73,21 @@ def test_check_puts_objects_that_name_no_namespace_in_the_one_given(run):
     assert codes("-n", "full") == [("not-admitted", "pod/full/own")]
 
 
+@pytest.mark.parametrize("kind", ["Cluster", "ClusterQueue", "Pools"])
+def test_a_kind_that_is_named_like_a_stack_key_is_no_mere_note(run, kind):
+    result = run(stack(), "check", "-", "--strict", stdin=yaml.dump(UNKNOWN_KIND | {"kind": kind}))
+    assert result.exit_code == 1 and "not proved" in result.output
+
+
+def test_platforms_are_spelt_as_in_a_stack_file(run):
+    assert (
+        run(
+            stack(), "check", "-", "--platforms", "x86_64, Linux/arm64/v8", stdin=yaml.dump(own_pod())
+        ).exit_code
+        == 0
+    )
+
+
 def test_drill_lists_the_worst_first_and_fails_only_for_what_must_be_survived(run):
     keys = stack(app(2, 10))
     report = json.loads(run(keys, "drill", "--json").stdout)

@@ -113,6 +113,13 @@ def test_a_plugin_that_nothing_declares_is_a_warning(warnings):
     assert ["declares no HyperlightDevicePlugin" in told for told in warnings] == [True]
 
 
+def test_what_is_not_proved_of_a_component_is_told(monkeypatch):
+    told = []
+    monkeypatch.setattr(pulumi.log, "info", told.append)
+    declared(lambda: workload("a", spec.Manifests(objects=[own_pod(schedulerName="volcano")])))
+    assert ["not-modelled" in said for said in told] == [True]
+
+
 def test_outputs_are_typed_and_registered(monkeypatch):
     registered, seen = {}, {}
     monkeypatch.setattr(

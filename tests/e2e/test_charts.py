@@ -49,6 +49,8 @@ def test_a_chart_is_installed_on_its_pool_upgraded_and_removed(tmp_path):
         assert base64.b64decode(cluster.get(f"{INSIDE}/secrets/shop")["data"]["password"]) == b"hunter2"
         assert cluster.get("/apis/example.com/v1/namespaces/default/widgetconfigs/one")
         assert project.verify(0)["ok"]
+        cluster.send("DELETE", "/apis/apps/v1/namespaces/shop/deployments/shop-web")
+        assert "shop/shop-web does not exist" in str(project.verify(1))
 
         template = chart / "templates/shop.yaml"
         template.write_text(template.read_text().replace("web:1", "web:2"))

@@ -1,9 +1,6 @@
 """Follows docs/tutorial.md: runs each command, makes each edit, and expects each line that it shows."""
 
-import os
 import re
-import shlex
-import subprocess
 
 from support import ROOT
 from support.pages import replay

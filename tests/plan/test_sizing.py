@@ -111,3 +111,15 @@ def test_the_command_tells_the_edit_the_saving_and_the_rotation_and_changes_no_f
         stack({"vmSize": "Standard_D4s_v5", "count": 1}, APP | {"nodeSelector": {"a": "b"}}), "--json"
     )
     assert (hopeless.exit_code, json.loads(hopeless.stdout)["pools"]) == (1, {})
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_each_edit_passes_alone_and_with_the_others(seed):
+    draw = random.Random(seed)
+    pools = {name: {"vmSize": "Standard_D8s_v3", "count": draw.randint(2, 4)} for name in ("one", "two")}
+    work = {"w": APP | {"replicas": draw.randint(3, 8), "resources": {"cpu": 2, "memory": "2Gi"}}}
+    keys = on_aks(SYSTEM | pools, workloads=work)
+    edits = cheapest(planned(keys), 0).edits
+    assert edits
+    for some in (edits, *({name: edits[name]} for name in edits)):
+        passing(merged(keys, {"pools": some}))

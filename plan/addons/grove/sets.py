@@ -47,7 +47,7 @@ def set_workload(context: PlanContext, name: str, spec: PodCliqueSet) -> Bundle:
         "grove.io/v1alpha1",
         "PodCliqueSet",
         name,
-        spec.namespace or "default",
+        spec.home,
         annotations=annotations(spec.mnnvl) | ready,
         spec=body,
     )

@@ -25,7 +25,7 @@ def _resources(spec: K6TestRun | K6LoadZone) -> Json:
 
 
 def run_workload(context: PlanContext, name: str, spec: K6TestRun) -> Bundle:
-    path, namespace = f"workloads.{name}", spec.namespace or "default"
+    path, namespace = f"workloads.{name}", spec.home
     if len(name) > _LONGEST_NAME:
         raise Refused(
             error(
@@ -68,7 +68,7 @@ def run_workload(context: PlanContext, name: str, spec: K6TestRun) -> Bundle:
 
 
 def zone_workload(context: PlanContext, name: str, spec: K6LoadZone) -> Bundle:
-    path, namespace = f"workloads.{name}", spec.namespace or "default"
+    path, namespace = f"workloads.{name}", spec.home
     placed, image = (
         placement(spec, pool_named(context, spec.pool, path), path),
         context.image(spec.image or pins.RUNNER),

@@ -21,9 +21,7 @@ def cloud_init_volume(name: str, spec: Vm) -> Json | None:
 def cloud_init_secrets(name: str, spec: Vm) -> list[Json]:
     held = {"userdata": _user_data(spec)}
     return (
-        [manifest("v1", "Secret", _secret_name(name), spec.namespace or "default", stringData=held)]
-        if _is_secret(spec)
-        else []
+        [manifest("v1", "Secret", _secret_name(name), spec.home, stringData=held)] if _is_secret(spec) else []
     )
 
 

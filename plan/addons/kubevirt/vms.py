@@ -134,9 +134,7 @@ def vm_workload(context: PlanContext, name: str, spec: Vm) -> Bundle:
         key=lambda arch: (bool(spec.platforms) and arch not in spec.platforms, arch),
     )
     arch = spec.node_selector.get(ARCH) or next(iter(built), "amd64")
-    vm = _virtual_machine(
-        context, name, spec.namespace or "default", spec, placed, arch, next(iter(devices), None)
-    )
+    vm = _virtual_machine(context, name, spec.home, spec, placed, arch, next(iter(devices), None))
     resources = [
         *map(submitted, cloud_init_secrets(name, spec)),
         submitted(vm, timeout_minutes=30 if spec.disk else 15),

@@ -1,5 +1,6 @@
 """What is sent to Azure for the cluster, its resource group, its registry and their roles."""
 
+import base64
 import ipaddress
 import json
 from collections.abc import Iterator, Mapping
@@ -211,8 +212,8 @@ def _role(
 
 
 def unattended_kubeconfig(issued: str, login: str) -> str:
-    """Azure issues a kubeconfig that waits for a person to type a device code. This one does not."""
-    server = yaml.safe_load(issued)["clusters"][0]["cluster"]
+    """The one that Azure issues, in base64, waits for a person to type a device code. This does not."""
+    server = yaml.safe_load(base64.b64decode(issued))["clusters"][0]["cluster"]
     plugin = {
         "apiVersion": "client.authentication.k8s.io/v1beta1",
         "command": "kubelogin",

@@ -4,10 +4,10 @@ import pytest
 
 from hardpoint.plan.changes.change import Impact, change_findings
 from hardpoint.plan.changes.compare import changes_between
+from hardpoint.plan.changes.guard import guard
 from hardpoint.plan.changes.record import Record, record_of
 from hardpoint.spec import Refused
 from hardpoint.stacks.clouds import aks
-from hardpoint.stacks.guards import guard
 from support import ROOT
 from support.stacks import (
     A100,

@@ -197,3 +197,9 @@ def test_a_release_and_its_objects_have_one_owner(other):
 def test_a_secret_value_may_not_replace_a_list():
     plan = planned(stack(values={"env": [1]}, secretValues={"env.0": "a"}), secrets=frozenset(["secrets.a"]))
     assert [finding.code for finding in plan.findings] == ["conflicting-settings"]
+
+
+@pytest.mark.parametrize("contents", [b"name: x", b"\x1f\x8b\x08 cut short"])
+def test_a_file_that_is_no_chart_is_refused_by_name(tmp_path, contents):
+    (tmp_path / "x.tgz").write_bytes(contents)
+    said(config(workloads={"x": CHART | {"chart": str(tmp_path / "x.tgz")}}), "error", "unusable-chart")

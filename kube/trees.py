@@ -1,0 +1,31 @@
+"""Maps and lists, nested to any depth."""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+Location = tuple[int | str, ...]
+
+
+def branches(tree: Any) -> Iterable[tuple[Any, Any]]:
+    """A map's keys or a list's indexes, with their values. Anything else has none."""
+    if isinstance(tree, dict):
+        return tree.items()
+    return enumerate(tree) if isinstance(tree, list) else ()
+
+
+def leaves(tree: Any, at: Location = ()) -> Iterator[tuple[Location, Any]]:
+    if not isinstance(tree, dict | list):
+        yield at, tree
+    for key, branch in branches(tree):
+        yield from leaves(branch, (*at, key))
+
+
+def replaced(tree: Any, changes: dict[Location, Any], at: Location = ()) -> Any:
+    """A copy with these values. A None removes its key or item."""
+    if isinstance(tree, list):
+        return list(replaced(dict(enumerate(tree)), changes, at).values())
+    if not isinstance(tree, dict):
+        return tree
+    own = {where[-1]: value for where, value in changes.items() if where[:-1] == at}
+    copy = {key: replaced(branch, changes, (*at, key)) for key, branch in tree.items()} | own
+    return {key: value for key, value in copy.items() if key not in own or value is not None}
