@@ -28,8 +28,8 @@ from support.engine import UP, Project, new_project
 from support.stacks import APP, T4, config, pool, write_stack
 
 ROUNDS = 7
-SERIES = 3
-"""How often the no-change preview is measured, since it is near its target."""
+SERIES, PREVIEW_ROUNDS = 3, 11
+"""The no-change preview is near its target, so it is measured more often."""
 
 # The same resources, options and order, with no proof, survey, guards or components.
 FLAT = """\
@@ -112,8 +112,8 @@ def measure(project, *command):
     return seconds, usage.ru_maxrss / 1024
 
 
-def in_turns(commands):
-    return [{name: measure(*command) for name, command in commands.items()} for _ in range(ROUNDS)]
+def in_turns(commands, rounds):
+    return [{name: measure(*command) for name, command in commands.items()} for _ in range(rounds)]
 
 
 def medians(rounds):
@@ -168,12 +168,12 @@ def main(scratch):
             "size prod": (dev, HARDPOINT, "size", "-f", ROOT / "Pulumi.prod.yaml"),
         }
         measure(*commands["plan charts"])
-        rounds = in_turns(commands)
+        rounds = in_turns(commands, ROUNDS)
         previews = {
             "dev": (dev, *preview, "--expect-no-changes"),
             "flat": (flat, *preview, "--expect-no-changes"),
         }
-        series = [medians(in_turns(previews)) for _ in range(SERIES)]
+        series = [medians(in_turns(previews, PREVIEW_ROUNDS)) for _ in range(SERIES)]
     seconds = medians(rounds)
     for number, each in enumerate(series, 1):
         seconds |= {f"preview {name} {number}": value for name, value in each.items()}
