@@ -2,12 +2,13 @@
 
 import base64
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
-from ...kube.trees import leaves
+from ...kube.trees import Location, leaves
 from ...kube.unknown import is_unknown
-from ..model.program import Program
+from ..model.bundle import RELEASE
+from ..model.program import Declaration, Program
 from ..model.secrets import MASK
 from ..result import Plan
 
@@ -19,7 +20,7 @@ def masking(program: Program, plan: Plan) -> Callable[[str], str]:
     public = {each.name for each in program.declarations}
     for pool in plan.context.pools.values():
         public |= {pool.name, *(word for taint in pool.taints for word in taint)}
-    secrets = {text for each in program.declarations for text in each.secrets if text.strip()} - public
+    secrets = {text for each in program.declarations for text in _quotable(each) if text.strip()} - public
     # A plain copy elsewhere, as of an object's name among its labels, is no secret.
     secrets -= {
         leaf
@@ -40,3 +41,17 @@ def masking(program: Program, plan: Plan) -> Callable[[str], str]:
         for form in sorted(forms, key=len, reverse=True)
     )
     return partial(re.compile("|".join(patterns), re.IGNORECASE).sub, MASK) if forms else str
+
+
+def _quotable(declaration: Declaration) -> Iterator[str]:
+    """Masking a word that no message quotes would only give it away. A chart may put a value anywhere."""
+    for at, leaf in leaves(declaration.inputs):
+        if leaf in declaration.secrets and (declaration.type == RELEASE or not _is_payload(at)):
+            yield leaf
+
+
+def _is_payload(at: Location) -> bool:
+    match at:
+        case ("stringData", str()) | (*_, "env", int(), "value") | (*_, "args" | "command", int()):
+            return True
+    return False

@@ -162,8 +162,16 @@ def test_a_secret_is_proved_and_never_told(check, word):
         web(secret(f"{word}\n")),
         web(name=secret(word), container={"image": UNKNOWN}, nodeSelector={"a": "b"}),
         web(serviceAccountName=secret(word)),
+        web(nodeSelector=secret({"env": word})),
+        web(container={"args": secret(word)}),
     ):
         assert check(declaring(obj))[1] and word[-3:] not in check.printed
+
+
+def test_a_password_that_is_a_common_word_is_not_given_away_by_its_mask(check):
+    login = manifest("v1", "Secret", "login", "default", stringData=secret({"password": "pool"}))
+    pod = web(container={"env": [{"name": "A", "value": secret("pool")}]}, nodeSelector={"a": "b"})
+    assert "on any pool" in check(declaring(login, "login"), declaring(pod))[1]["error selector-unmatched"]
 
 
 def test_a_charts_children_are_ordinary_and_a_chart_without_any_is_not_passed_in_silence(check):
