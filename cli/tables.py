@@ -1,5 +1,6 @@
 """A report's tables, as rows of text."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
@@ -16,6 +17,7 @@ Row = tuple[str, ...]
 
 NO_BREAK = "\u00a0"
 _BAR = 10
+_DOMAIN = re.compile(r"[\w.-]+/")
 _LONG_RUNNING, _JOBS, _FREE = "█", "▒", "·"
 
 
@@ -26,11 +28,21 @@ class Table(NamedTuple):
     note: str = ""
     numbers: Sequence[int] = ()
     """The columns that are set flush right."""
+    devices: Sequence[int] = ()
+    """The columns that name devices."""
 
     @property
     def columns(self) -> list[int]:
         """Those that have something to say."""
         return [index for index in range(len(self.headings)) if any(row[index] for row in self.rows)]
+
+    def abridged(self) -> "Table":
+        """With `gpu` for `nvidia.com/gpu`."""
+        rows = [
+            tuple(_DOMAIN.sub("", cell) if index in self.devices else cell for index, cell in enumerate(row))
+            for row in self.rows
+        ]
+        return self._replace(rows=rows)
 
 
 def unbroken(words: str) -> str:
@@ -86,34 +98,26 @@ def _placement(placement: Placement) -> Row:
 def _pools(plan: Plan, *, verbose: bool) -> Table:
     rows, verdict = [], plan.proof.verdict
     for name, pool in plan.context.pools.items():
-        room, peak = plan.inventory.nodes[name].allocatable, verdict.peak[name]
-        nodes = (
-            str(pool.most)
-            if pool.present == pool.most
-            else f"{peak.nodes_needed} of {pool.present}-{pool.most}"
-        )
-        node = [f"{show('cpu', room['cpu'])} cpu", show("memory", room["memory"])]
-        node += [pool.hardware.arch] if verbose or pool.hardware.arch != "amd64" else []
-        devices = {
-            key: n for key, n in plan.inventory.devices(name).items() if not plan.context.is_plumbing(key)
-        }
-        # A device of which there are thousands is a permission, not a supply.
-        node += (
-            f"{n} {key if verbose else _short(key)}" for key, n in devices.items() if verbose or n < 1000
-        )
+        steady, peak = verdict.usage[name], verdict.peak[name]
+        is_fixed = pool.present == pool.most
+        nodes = str(pool.most) if is_fixed else f"{peak.nodes_needed} of {pool.present}-{pool.most}"
+        node = ", ".join(map(unbroken, _node(plan, name, verbose=verbose)))
         taints = ", ".join(map(str, pool.taints)) if verbose else ""
-        rows.append(
-            (
-                name,
-                nodes,
-                ", ".join(map(unbroken, node)),
-                _fullness(plan, name, verdict.usage[name], peak),
-                taints,
-            )
-        )
+        rows.append((name, nodes, node, _fullness(plan, name, steady, peak), taints))
     has_jobs = any(_JOBS in row[3] for row in rows)
     note = f"{_LONG_RUNNING} long-running pods, {_JOBS} the largest Job" if has_jobs else ""
-    return Table("Pools", ("pool", "nodes", "each node", "how full", "taints"), rows, note)
+    return Table("Pools", ("pool", "nodes", "each node", "how full", "taints"), rows, note, devices=(2,))
+
+
+def _node(plan: Plan, pool: str, *, verbose: bool) -> Iterator[str]:
+    room, arch = plan.inventory.nodes[pool].allocatable, plan.context.pools[pool].hardware.arch
+    yield f"{show('cpu', room['cpu'])} cpu"
+    yield show("memory", room["memory"])
+    if verbose or arch != "amd64":
+        yield arch
+    for device, count in plan.inventory.devices(pool).items():
+        if not plan.context.is_plumbing(device):
+            yield f"{count} {device}"
 
 
 def _fullness(plan: Plan, pool: str, steady: Usage, peak: Usage) -> str:
@@ -130,11 +134,7 @@ def _fullness(plan: Plan, pool: str, steady: Usage, peak: Usage) -> str:
     scarcest = max(whole, key=lambda name: (peak.requested[name] / whole[name], "gpu" in name))
     share, lasting = (min(each.requested[scarcest] / whole[scarcest], 1) for each in (peak, steady))
     bar = (_LONG_RUNNING * round(lasting * _BAR)).ljust(round(share * _BAR), _JOBS).ljust(_BAR, _FREE)
-    return f"{bar} {share:.0%} {_short(scarcest)}"
-
-
-def _short(resource: str) -> str:
-    return resource.rpartition("/")[2]
+    return f"{bar} {share:.0%} {_DOMAIN.sub('', scarcest)}"
 
 
 def _cost(plan: Plan) -> Table:
@@ -178,14 +178,12 @@ def _pods(report: Report, *, verbose: bool) -> Table:
             continue
         # Every VM takes KubeVirt's network devices too; kvm stands for all three.
         devices = (name for name in pod.devices if not name.endswith(("/tun", "/vhost-net")))
-        held = ", ".join(
-            unbroken(f"{pod.devices[name]} {name if verbose else _short(name)}") for name in devices
-        )
+        held = ", ".join(unbroken(f"{pod.devices[name]} {name}") for name in devices)
         rows.append((f"{pod.namespace}/{pod.name}", pod.phase, pod.node, pod.pool, held))
     rows += (
         (f"{namespace}: {counted(count, 'pod')}", "well", "", "", "") for namespace, count in quiet.items()
     )
-    return Table("Pods", ("pod", "phase", "node", "pool", "devices"), rows)
+    return Table("Pods", ("pod", "phase", "node", "pool", "devices"), rows, devices=(4,))
 
 
 def _drills(report: Report) -> Table:

@@ -103,8 +103,9 @@ def _wrapped(lead: tuple[str, str], text: str, style: str, width: int) -> Iterat
 
 
 def _table(table: Table, width: int) -> Iterator[Line]:
-    columns = table.columns
-    widths = _widths([[row[index] for row in (table.headings, *table.rows)] for index in columns], width)
+    if sum(_widths(table, _UNLIMITED)) + len(_GAP) * len(table.columns) > width:
+        table = table.abridged()
+    columns, widths = table.columns, _widths(table, width)
     yield [(table.title, "bold")]
     for above, row in zip([("",), ("",), *table.rows], [table.headings, *table.rows], strict=False):
         is_stuck = "Pending" in row or any(cell.endswith(("nowhere", "(no room)")) for cell in row)
@@ -122,8 +123,9 @@ def _table(table: Table, width: int) -> Iterator[Line]:
     yield []
 
 
-def _widths(columns: Sequence[Sequence[str]], width: int) -> list[int]:
+def _widths(table: Table, width: int) -> list[int]:
     """The widest give way first. No word is broken while another column can still wrap."""
+    columns = [[row[index] for row in (table.headings, *table.rows)] for index in table.columns]
     widths = [min(max(map(len, cells)), _WIDEST_CELL if width < _UNLIMITED else width) for cells in columns]
     if (over := sum(widths) + len(_GAP) * len(widths) - width) > 0:
         words = [max(len(word) for cell in cells for word in cell.split(" ")) for cells in columns]

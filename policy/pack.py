@@ -57,6 +57,7 @@ class Pack:
                 violation(str(finding), self._urns.get(finding.path))
 
     def _prove(self, resources: list[PolicyResource]) -> None:
+        """Once, for whichever policy is asked first."""
         if self._urns or self._report.findings:
             return
         declarations = [

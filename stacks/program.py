@@ -22,9 +22,8 @@ from .wiring import Deployed, wire
 def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], object] | None = None) -> None:
     """Deploy `stack`, or else the one in Pulumi's config; or raise RunError, having declared nothing.
 
-    `then` is called once it is declared, and a preview proves what that declares too. On Pulumi's
-    mocks, all of this happens before `run` returns, and
-    neither the cluster nor the last deployment is consulted.
+    `then` is called once it is declared, and a preview proves what that declares too. On Pulumi's mocks,
+    all of this happens before `run` returns, and neither the cluster nor the last deployment is consulted.
     """
     if not is_mocked():
         # It keeps nearly all that it allocates, so collecting often, or on the way out, only costs time.

@@ -45,13 +45,10 @@ async def declare_and_prove(then: Callable[[Deployed], object], deployed: Deploy
     for finding in plan.findings:
         if finding not in deployed.plan.findings:
             tell(finding)
-    if elsewhere:
-        message = (
-            f"{listed(each.name for each in elsewhere)} is not proved, since it has a provider of its own"
-        )
-        tell(
-            unchecked("not-known-offline", "", message, "if it is on this cluster, give it deployed.provider")
-        )
+    if names := listed(each.name for each in elsewhere):
+        message = f"{names} is not proved, since it has a provider of its own"
+        fix = "if it is on this cluster, give it deployed.provider"
+        tell(unchecked("not-known-offline", "", message, fix))
 
 
 @contextmanager

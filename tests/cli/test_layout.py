@@ -1,6 +1,7 @@
 """What people read. Run with UPDATE_PAGES=1 to write the expected pages anew, and then read them."""
 
 import os
+import re
 from pathlib import Path
 
 import pytest
@@ -64,6 +65,15 @@ def test_a_plan(hardpoint, columns):
     assert as_expected(f"plan-{columns}.txt", hardpoint("plan", columns=columns).stdout)
 
 
+def letters(text):
+    return sorted("".join(text.split()))
+
+
+def test_a_device_has_its_whole_name_where_there_is_room(hardpoint):
+    assert "1 nvidia.com/gpu" in hardpoint("plan", columns=80).stdout
+    assert "1 gpu" in hardpoint("plan", columns=70).stdout
+
+
 @pytest.mark.parametrize("columns", [50, 80, 120])
 @pytest.mark.parametrize(
     "command", [["plan"], ["plan", "-v"], ["drill"], ["plan", "--base", ROOT / "Pulumi.staging.yaml"]]
@@ -71,7 +81,8 @@ def test_a_plan(hardpoint, columns):
 def test_nothing_overflows_and_nothing_is_cut(hardpoint, command, columns):
     fitted, whole = (hardpoint(*command, "-f", SHIPPED["prod"], columns=n).stdout for n in (columns, None))
     assert max(map(len, fitted.splitlines())) <= columns
-    assert sorted("".join(fitted.split())) == sorted("".join(whole.split()))
+    abridged = re.sub(r"(?<=\d )[\w.-]+/", "", whole)
+    assert letters(fitted) in (letters(whole), letters(abridged))
 
 
 def test_an_add_on_takes_one_line_unless_more_is_asked(hardpoint):

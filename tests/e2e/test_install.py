@@ -50,7 +50,7 @@ def test_init_and_rehearse_work_after(tmp_path, route):
     assert (packages / "hardpoint/py.typed").exists() and not (packages / "hardpoint/tests").exists()
     data = {
         path.relative_to(ROOT)
-        for folder in ("sandbox", "hardware", "plan")
+        for folder in ("cli", "hardware", "plan", "policy", "sandbox")
         for path in (ROOT / folder).rglob("*.*")
         if path.suffix != ".pyc"
     }
@@ -61,5 +61,9 @@ def test_init_and_rehearse_work_after(tmp_path, route):
         venv / "bin/python", "-c", "import hardpoint; print(hardpoint.__file__)", cwd=project
     )
     assert run(hardpoint, "--version") == f"hardpoint {__version__}\n"
+    on_azure = tmp_path / "on azure"
+    on_azure.mkdir()
+    run(hardpoint, "init", "--aks", cwd=on_azure)
+    assert (on_azure / ".github/workflows/preview.yml").exists()
     run(hardpoint, "init", cwd=project)
     assert "1 hyperlight.dev/hypervisor" in run(hardpoint, "rehearse", cwd=project)

@@ -33,7 +33,9 @@ def test_prod_rehearses_with_no_azure(tmp_path):
     )
     assert done.returncode == 0, done.stdout[-3000:] + done.stderr[-5000:]
     rows = [line.split() for line in done.stdout.splitlines() if line.startswith("  default/embed")]
-    assert len(rows) == 10 and {(row[1], row[3], row[5]) for row in rows} == {("Running", "gpu", "gpu")}
+    assert len(rows) == 10 and {(row[1], row[3], row[5]) for row in rows} == {
+        ("Running", "gpu", "nvidia.com/gpu")
+    }
     zone = [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("  default/zone-")]
     assert [(phase, pool) for phase, _, pool in zone] == [("Succeeded", "load")] * 3
     assert "Simulated:" in done.stdout and "the workload embed" in done.stderr
