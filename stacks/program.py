@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import inspect
 from collections.abc import Callable
 
 import pulumi
@@ -48,12 +49,14 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
         return deployed
 
     async def declare_more(deployed: Deployed) -> None:
-        if then and (is_mocked() or pulumi.runtime.is_dry_run()):
+        if not then:
+            return
+        if is_mocked() or pulumi.runtime.is_dry_run():
             from .then import declare_and_prove
 
-            await declare_and_prove(then, deployed)
-        elif then:
-            then(deployed)
+            await declare_and_prove(_called(then, deployed), deployed)
+        else:
+            await _called(then, deployed)
 
     async def program() -> None:
         with refusing():
@@ -65,3 +68,8 @@ def run(stack: Stack | StackFile | None = None, *, then: Callable[[Deployed], ob
         finish(declare_more(declare(plan, record_of(plan))))
     else:
         pulumi.run(program)
+
+
+async def _called(then: Callable[[Deployed], object], deployed: Deployed) -> None:
+    if inspect.iscoroutine(result := then(deployed)):
+        await result

@@ -3,7 +3,7 @@
 The SDK has no public way to see a program's inputs on mocks, or to wait until it has declared everything.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,11 @@ from ..spec.findings import errors, listed, unchecked
 from .wiring import Deployed
 
 
-async def declare_and_prove(then: Callable[[Deployed], object], deployed: Deployed) -> None:
+async def declare_and_prove(then: Awaitable[None], deployed: Deployed) -> None:
     await wait_for_rpcs()
     declarations: list[Declaration] = []
     with (_on_mocks if is_mocked() else _on_the_engine)(declarations.append):
-        then(deployed)
+        await then
         await wait_for_rpcs()
 
     ours = await deployed.provider.urn.future()

@@ -227,8 +227,9 @@ def test_so_it_does_for_a_typed_field_and_an_add_ons_value():
 
 
 @pytest.mark.parametrize(("cpu", "code"), [("1", None), ("2", "no-capacity"), ("99", "pod-too-large")])
-def test_what_then_declares_is_proved_with_the_rest(cpu, code):
-    def then(deployed):
+@pytest.mark.parametrize("is_async", [False, True])
+def test_what_then_declares_is_proved_with_the_rest(cpu, code, is_async):
+    def declare(deployed):
         container = {"name": "a", "image": "a", "resources": {"requests": {"cpu": later(cpu)}}}
         pulumi_kubernetes.apps.v1.Deployment(
             "theirs",
@@ -239,6 +240,11 @@ def test_what_then_declares_is_proved_with_the_rest(cpu, code):
             opts=pulumi.ResourceOptions(provider=deployed.provider),
         )
 
+    async def declare_later(deployed):
+        await deployed.provider.urn.future()
+        declare(deployed)
+
+    then = declare_later if is_async else declare
     ours = spec.Deployment(image="a", resources={"cpu": "7"})
     stack = spec.Stack(
         cluster=LAB["cluster"], pools={"cpu": spec.Pool(machine=NODE, nodes=["a"])}, workloads={"ours": ours}
