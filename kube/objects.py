@@ -7,6 +7,7 @@ from typing import Any
 
 from .names import DEFAULT_CLASS, HOSTNAME
 from .schema import METADATA, POD, Malformed, Shape, faults
+from .trees import branches
 
 Json = dict[str, Any]
 GroupKind = tuple[str, str]
@@ -68,8 +69,7 @@ def without_nulls(tree: Any) -> Any:
 def keys_in(tree: Any) -> Iterator[str]:
     if isinstance(tree, dict):
         yield from tree
-        tree = list(tree.values())
-    for branch in tree if isinstance(tree, list) else ():
+    for _, branch in branches(tree):
         yield from keys_in(branch)
 
 

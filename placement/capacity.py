@@ -48,7 +48,9 @@ def outcome_of(
 def _keep_off_odd_nodes(topology: Topology, groups: Sequence[NodeGroup]) -> Iterator[Pod]:
     """Narrows the reach of pods whose zone matters, and yields those that then have nowhere to go."""
     keys = {key for group in groups if group.is_odd for key in group.zone_keys}
-    for pod, reached in topology.reach.items() if keys else ():
+    if not keys:
+        return
+    for pod, reached in topology.reach.items():
         if keys & (keys_asked([pod]) | {census.key for census in topology.counting.get(pod, ())}):
             topology.reach[pod] = [group for group in reached if not group.is_odd]
             if reached and not topology.reach[pod]:
@@ -59,7 +61,9 @@ def _crowded_daemons(outcome: Outcome) -> None:
     """A DaemonSet has no other node to go to, where residents leave it no room."""
     snapshot = outcome.layout.snapshot
     for group, daemons in snapshot.fleet.daemons.items():
-        for index in snapshot.residents[group] if daemons else ():
+        if not daemons:
+            continue
+        for index in snapshot.residents[group]:
             for resource, free in snapshot.node(group, index).free.items():
                 users = tuple(pod for pod in daemons if resource in pod.requests and pod in outcome.fits)
                 if free < 0 and users:

@@ -27,10 +27,11 @@ class Snapshot:
         self.fleet, self.topology = fleet, topology
         self.vacant = {group: dict(free) for group, free in fleet.free.items()}
         """What a node of each group has left without residents."""
-        for group, free in self.vacant.items() if likely else ():
-            for resource in group.likely.keys() & free.keys():
-                daemons = sum(pod.requests.get(resource, 0) for pod in fleet.daemons[group])
-                free[resource] = min(free[resource], group.likely[resource] - daemons)
+        if likely:
+            for group, free in self.vacant.items():
+                for resource in group.likely.keys() & free.keys():
+                    daemons = sum(pod.requests.get(resource, 0) for pod in fleet.daemons[group])
+                    free[resource] = min(free[resource], group.likely[resource] - daemons)
 
         self.residents: dict[NodeGroup, dict[int, list[Pod]]] = {group: {} for group in fleet.groups}
         places = {name: (group, index) for group in fleet.groups for index, name in enumerate(group.names)}

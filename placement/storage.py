@@ -61,8 +61,9 @@ class Storage:
                 claims.append(Claim(name, existing[name].get("spec", {}), self._users[pod.namespace, name]))
             else:
                 pod = pod.remarked(missing("PersistentVolumeClaim", name, existing))
-        for claim in claims if pod.replicas else ():
-            pod = self._with(pod, claim)
+        if pod.replicas:
+            for claim in claims:
+                pod = self._with(pod, claim)
         return pod
 
     def _with(self, pod: Pod, claim: Claim) -> Pod:

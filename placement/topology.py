@@ -92,16 +92,18 @@ class Topology:
             self.remarks[pod].append(Remark(Nature.UNKNOWABLE, cause, "state it under the pool's nodeLabels"))
         return guess if guessed else ""
 
+    def _remark_on_unlabelled(self, key: str, pods: Iterable[Pod]) -> None:
+        cause = f"keeps apart by {key}, and the stack does not say whether its nodes have that label"
+        for pod in pods:
+            if any(key not in group.labels for group in self.reach.get(pod, ())):
+                self.remarks[pod].append(Remark(Nature.UNKNOWABLE, cause, "give its pools zones"))
+
     def _apart(self) -> Iterator[Rule]:
         for (key, selector), holders in _by(self._everyone, lambda pod: pod.anti_affinity).items():
             if not (shunned := self.select(selector)):
                 continue
-            for pod in holders if key in (ZONE, REGION) and not self._surveyed else ():
-                if any(key not in group.labels for group in self.reach.get(pod, ())):
-                    cause = (
-                        f"keeps apart by {key}, and the stack does not say whether its nodes have that label"
-                    )
-                    self.remarks[pod].append(Remark(Nature.UNKNOWABLE, cause, "give its pools zones"))
+            if key in (ZONE, REGION) and not self._surveyed:
+                self._remark_on_unlabelled(key, holders)
             yield Apart(
                 holders=holders,
                 holding=Census(key, holders),

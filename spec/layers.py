@@ -1,7 +1,7 @@
 """`extends`: a stack's keys, laid over those of a base file."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -57,20 +57,19 @@ def seen_from(folder: Path, base: Path, entries: Mapping[str, Entry]) -> dict[st
             return value
         return os.path.relpath(base.parent / value, folder)
 
+    def with_paths_moved(settings: Any, keys: Iterable[str]) -> Any:
+        if not isinstance(settings, dict):
+            return settings
+        # A chart in a repository has a name, not a path.
+        paths = (key for key in keys if key in settings and (key != "chart" or "repository" not in settings))
+        return settings | {key: moved(settings[key]) for key in paths}
+
     found = dict(entries)
-    for section, keys in _PATH_KEYS.items() if base.parent != folder else ():
+    if base.parent == folder:
+        return found
+    for section, keys in _PATH_KEYS.items():
         entry = entries.get(section)
         if entry and isinstance(entry.value, dict):
-            value = {
-                name: own
-                | {
-                    key: moved(own[key])
-                    for key in keys
-                    if key in own and (key != "chart" or "repository" not in own)
-                }
-                if isinstance(own, dict)
-                else own
-                for name, own in entry.value.items()
-            }
+            value = {name: with_paths_moved(settings, keys) for name, settings in entry.value.items()}
             found[section] = entry._replace(value=value, layers=entry.layers or (entry,))
     return found

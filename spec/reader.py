@@ -231,7 +231,9 @@ def _holds_secret(tree: Any) -> bool:
 
 def _empty_addons(entries: Mapping[str, Entry]) -> Iterator[Finding]:
     addons = entries["addons"].value if "addons" in entries else None
-    for name, settings in addons.items() if isinstance(addons, dict) else ():
+    if not isinstance(addons, dict):
+        return
+    for name, settings in addons.items():
         if settings is None:
             message = f"{name} is empty, so it is installed only if something needs it"
             yield warning(

@@ -66,7 +66,9 @@ class _Evacuation:
         )
         with self._closed(replicas):
             first = self._play(replicas, likely)
-            for temper in (lucky, *[any_way] * extra) if extra or first.stuck else ():
+            if not extra and not first.stuck:
+                return first
+            for temper in (lucky, *[any_way] * extra):
                 if bool((other := self._play(replicas, temper)).stuck) != bool(first.stuck):
                     return (first if first.stuck else other)._replace(is_sure=False)
         return first
@@ -81,8 +83,9 @@ class _Evacuation:
             for node in self.nodes:
                 layout.set_state(node, self.state)
             with self.steady.restored():
-                for replica in replicas if self.budgets is not None else ():
-                    layout.make(replica.move)
+                if self.budgets is not None:
+                    for replica in replicas:
+                        layout.make(replica.move)
                 yield
             for node in self.nodes:
                 layout.set_state(node, State.OPEN)

@@ -116,10 +116,10 @@ def _daemon_set(steady: Steady, pod: Pod) -> Prospect:
     hindrance = _never_made(steady, pod)
     if pod.clashes_with(pod):
         hindrance = Hindrance(pod, "the old pod on its node holds its host port, or repels it")
-    for node in nodes if not hindrance else ():
-        if lack := next(shortages(pod.requests, node.free), None):
-            hindrance = Hindrance(
-                pod, f"a node of {node.group.pool} has no {lack.resource} left for a second"
-            )
+    if not hindrance:
+        for node in nodes:
+            if lack := next(shortages(pod.requests, node.free), None):
+                cause = f"a node of {node.group.pool} has no {lack.resource} left for a second"
+                hindrance = Hindrance(pod, cause)
     fix = "set updateStrategy.rollingUpdate to maxSurge: 0 and maxUnavailable: 1"
     return Prospect([hindrance._replace(fix=fix)] if hindrance else [])

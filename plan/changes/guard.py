@@ -22,12 +22,13 @@ def guard(
         success = _on_version(success, new.version)
     changes = changes_between(success, new, context) if success else []
     known = {told for change in changes if change.id for told in (change.id, change.summary)}
-    # What was only attempted can be destroyed, but it rules nothing out.
-    changes += (
-        c
-        for c in (changes_between(attempt, new, context) if attempt else ())
-        if c.impact is Impact.DESTRUCTIVE and not {c.id, c.summary} & known
-    )
+    if attempt:
+        # What was only attempted can be destroyed, but it rules nothing out.
+        changes += (
+            change
+            for change in changes_between(attempt, new, context)
+            if change.impact is Impact.DESTRUCTIVE and not {change.id, change.summary} & known
+        )
     stale = [entry for record in (success, attempt) if record for entry in record.acknowledged]
     return change_findings(changes, new.acknowledged, stale if success else new.acknowledged)
 

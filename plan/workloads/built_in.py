@@ -122,9 +122,10 @@ def _furnished(context: PlanContext, name: str, spec: PodWorkload, pod: Json) ->
     if "serviceAccountName" in spec.pod_spec:
         del pod["automountServiceAccountToken"]
     whole: Json = patched(pod | spread(spec, {APP_NAME: name}), copy.deepcopy(spec.pod_spec))
-    for added in pod_specs_in(whole) if spec.pod_spec else ():
-        for container in containers_of(added):
-            container |= filled(image=container.get("image") and context.image(container["image"]))
+    if spec.pod_spec:
+        for added in pod_specs_in(whole):
+            for container in containers_of(added):
+                container |= filled(image=container.get("image") and context.image(container["image"]))
     return whole
 
 

@@ -76,11 +76,13 @@ def needs(context: PlanContext, obj: Json) -> list[Need]:
 
 def require_known(context: PlanContext, entry: Written) -> None:
     """Raises Refused if the proof needs any of the Outputs in an object that Hardpoint is to submit."""
+    if not context.resolved.outputs:
+        return
     if faults := [
         output_needed(
             need.source, f"it gives {need.field} of {entry.title}, which decides {need.topic.decides}"
         )
-        for need in (needs(context, entry.obj) if context.resolved.outputs else ())
+        for need in needs(context, entry.obj)
     ]:
         raise Refused(*faults)
 

@@ -57,8 +57,10 @@ def _inspect(store: Json, path: str) -> Iterator[Finding]:
 
 
 def _review(context: PlanContext, eligible: EligiblePools) -> Iterator[Finding]:
+    if eligible.planned.written["kind"] != "FeatureStore":
+        return
     version = context.stack.cluster.kubernetes_version
-    for image in eligible.pod.images if eligible.planned.written["kind"] == "FeatureStore" else ():
+    for image in eligible.pod.images:
         parsed = Image.parse(image.removeprefix(f"{context.mirror}/"))
         client = version_of(parsed.tag) if parsed.repository == pins.KUBECTL else ()
         if client[1:] and abs(client[1] - version_of(version)[1]) > 1:

@@ -30,7 +30,9 @@ def unused_gpu_settings(context: PlanContext) -> Iterator[Finding]:
         spec, path = pool.spec.gpu, f"{pool.path}.gpu"
         if pool.variant:
             for variant, fields in _POOL_KEYS.items():
-                for key in spec.was_set(*fields) if variant is not pool.variant else ():
+                if variant is pool.variant:
+                    continue
+                for key in spec.was_set(*fields):
                     message = (
                         f"{key} is for the {variant.name} variant, and {pool.name} is {pool.variant.name}"
                     )
@@ -72,7 +74,9 @@ def gpu_findings(context: PlanContext, values: Json) -> Iterator[Finding]:
             "implicit-variant", f"{_PATH}.variant", message, f"set variant to {listed(VARIANTS, last='or')}"
         )
     for variant, fields in _OPERATOR_KEYS.items():
-        for key in settings.was_set(*fields) if variant not in variants else ():
+        if variant in variants:
+            continue
+        for key in settings.was_set(*fields):
             message = (
                 f"{key} is for the {variant.name} variant, "
                 f"and the pools use {listed(sorted(v.name for v in variants))}"

@@ -143,7 +143,9 @@ def _marks(pool: ResolvedPool) -> Iterator[Finding]:
                 f"AKS has refused empty label values, such as {key}'s",
                 "give it a value",
             )
-    for taint in pool.taints if pool.spec.role == "system" else ():
+    if pool.spec.role != "system":
+        return
+    for taint in pool.taints:
         if taint.blocks and taint.key != "CriticalAddonsOnly" and taint != SPOT:
             message = f"a system pool takes only CriticalAddonsOnly and PreferNoSchedule taints, not {taint}"
             yield error(

@@ -62,7 +62,8 @@ def kept_by_azure(stack: Stack, cluster: AksCluster) -> Iterator[str]:
     def leaves(tree: Any, path: str) -> Iterator[str]:
         if not isinstance(tree, dict):
             yield path
-        for key, value in tree.items() if isinstance(tree, dict) else ():
+            return
+        for key, value in tree.items():
             yield from leaves(value, f"{path}.{key}")
 
     for path, given in passed_through(stack, cluster).items():
