@@ -31,6 +31,12 @@ class VmSize(NamedTuple):
         """Whether nodes of this size are joined by a multi-node NVLink fabric."""
         return self.gpu_model in ("NVIDIA GB200", "NVIDIA GB300")
 
+    @property
+    def lacks_premium_storage(self) -> bool:
+        """In these series, only a size with an `s` in its name has it. Others have exceptions."""
+        series = _series(self.name)
+        return series[0] in ("A", "D", "E", "F", "G") and "s" not in series
+
 
 @cache
 def vm_sizes() -> dict[str, VmSize]:

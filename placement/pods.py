@@ -174,6 +174,8 @@ class Pod:
     """Each replica needs a volume of its own from each."""
     new_claims: tuple[Json, ...] = ()
     """The specs of the claims that its controller will make."""
+    disk_classes: tuple[Json, ...] = ()
+    """The StorageClasses that will make its disks."""
     zonal_claims: tuple[str, ...] = ()
     """Those whose disks are made before it is scheduled, in any zone."""
     ties: frozenset[Tie] = frozenset()

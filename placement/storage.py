@@ -157,6 +157,7 @@ class Storage:
                 "and those cannot be ReadWriteMany"
             )
             return pod.remarked(Remark(Nature.REJECTED, cause, "use a class of file shares"))
+        pod = replace(pod, disk_classes=(*pod.disk_classes, storage_class))
         if not driver.is_zonal(storage_class):
             return pod
         early = [claim.name] if _binds_at_once(storage_class) else []

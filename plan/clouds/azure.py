@@ -3,14 +3,18 @@
 Source: MicrosoftDocs/azure-aks-docs, `node-resource-reservations.md`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 from ...hardware.storage import AZURE_DISK
 from ...hardware.vm_sizes import VmSize, vm_sizes
 from ...kube.quantity import ATTACHABLE, MI, UNIT
 from ...kube.taints import Taint
+from ...spec.findings import Finding
 from ..model.cloud import Cloud
+from ..model.context import PlanContext
+from ..model.pods import EligiblePools
 from ..model.pool import ResolvedPool
+from .azure_disks import disk_findings
 
 SPOT = Taint("kubernetes.azure.com/scalesetpriority", "spot", "NoSchedule")
 # A VM reports less than its nominal memory. This is Karpenter's estimate, which errs low.
@@ -36,3 +40,6 @@ class AzureNodes(Cloud):
     def limits(self, pool: ResolvedPool) -> dict[str, int]:
         disks = pool.size.max_data_disks if pool.size else None
         return {f"{ATTACHABLE}{AZURE_DISK}": disks * UNIT} if disks else {}
+
+    def review(self, context: PlanContext, eligible: EligiblePools) -> Iterable[Finding]:
+        return disk_findings(context, eligible)

@@ -169,6 +169,10 @@ def _smaller_or_larger(
 def _suits(pool: ResolvedPool, needed: Mapping[str, int], size: VmSize) -> bool:
     other = Hardware.of_size(size)
     room = pool.cloud.allocatable(other.cpu, other.memory, pool.max_pods)
-    keeps = other.virtualization or not (pool.spec.hypervisor or pool.runs_vms)
-    is_enough = all(room[resource] >= amount for resource, amount in needed.items())
-    return bool(keeps) and other.arch == pool.hardware.arch and is_enough
+    return (
+        all(room[resource] >= amount for resource, amount in needed.items())
+        and other.arch == pool.hardware.arch
+        and bool(other.virtualization or not (pool.spec.hypervisor or pool.runs_vms))
+        and other.cards >= pool.hardware.cards
+        and (not (pool.size and pool.size.gpus) or size.gpu_model == pool.size.gpu_model)
+    )

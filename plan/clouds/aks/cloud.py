@@ -132,7 +132,7 @@ class Aks(AzureNodes):
         return aks_findings(context)
 
     def review(self, context: PlanContext, eligible: EligiblePools) -> Iterable[Finding]:
-        return waking_findings(context, eligible)
+        return [*super().review(context, eligible), *waking_findings(context, eligible)]
 
     def sticky_keys(self, context: PlanContext) -> Iterable[str]:
         return kept_by_azure(context.stack, self.settings)

@@ -3,8 +3,21 @@ from datetime import date
 
 import pytest
 
+from hardpoint.kube.objects import storage_class
 from hardpoint.plan.clouds.aks.rules import aks_findings
-from support.stacks import AKS, APP, SYSTEM, config, lands, on_aks, passing, planned, rendered, said
+from support.stacks import (
+    AKS,
+    APP,
+    SYSTEM,
+    config,
+    lands,
+    manifests,
+    on_aks,
+    passing,
+    planned,
+    rendered,
+    said,
+)
 
 D4 = {"vmSize": "Standard_D4s_v5", "count": 2}
 SUBNET = "/subscriptions/s/resourceGroups/g/providers/Microsoft.Network/virtualNetworks/v/subnets/n"
@@ -191,3 +204,35 @@ def test_a_cluster_replaced_under_its_old_name_gets_new_pools():
         for keys in ({}, {"podCidr": "192.168.0.0/16"})
     )
     assert before["agentPoolName"] != after["agentPoolName"]
+
+
+@pytest.mark.parametrize(
+    ("sku", "pools", "severity"),
+    [
+        ("Premium_LRS", [{"vmSize": "Standard_D4_v5"}], "error"),
+        ("Premium_ZRS", [{"vmSize": "Standard_E4d_v4"}, {}], "warning"),
+        ("PremiumV2_LRS", [{}], "warning"),
+        ("UltraSSD_LRS", [{}], "warning"),
+        ("PremiumV2_LRS", [{"zones": [1]}], None),
+        ("Premium_LRS", [{"vmSize": "Standard_DS3_v2"}], None),
+        ("StandardSSD_LRS", [{"vmSize": "Standard_D4_v5"}], None),
+    ],
+)
+def test_a_disk_must_be_able_to_attach(sku, pools, severity):
+    disks = storage_class("disks", "disk.csi.azure.com", parameters={"skuName": sku})
+    web = APP | {"nodeSelector": {"for": "web"}, "volumes": {"/d": {"size": "1Gi", "storageClass": "disks"}}}
+    own = {f"p{index}": D4 | {"labels": {"for": "web"}} | keys for index, keys in enumerate(pools)}
+    plan = planned(on_aks(own, workloads={"class": manifests(disks), "web": web}))
+    found = [finding.severity for finding in plan.findings if finding.code == "unattachable-disk"]
+    assert found == ([severity] if severity else [])
+    assert all(each.proved != bool(severity) for each in plan.placements if each.pod == "web")
+
+
+def test_a_larger_size_keeps_the_pools_gpus():
+    def fix(memory):
+        gpu = {"vmSize": "Standard_NC4as_T4_v3", "count": 1, "gpu": {"variant": "container"}}
+        work = APP | {"pool": "gpu", "resources": {"memory": memory, "nvidia.com/gpu": 1}}
+        plan = planned(on_aks({"gpu": gpu}, workloads={"w": work}))
+        return next(finding.fix for finding in plan.findings if finding.code == "pod-too-large")
+
+    assert "Standard_NC64as_T4_v3" in fix("200Gi") and "vmSize" not in fix("500Gi")
