@@ -250,7 +250,9 @@ class Layout:
         """Add a node for one replica, as the autoscaler would: only if the pod can then run there."""
         pools = list(dict.fromkeys(group.pool for group in groups))
         before = len(self.moves)
-        for group in sorted(groups, key=lambda group: (pools.index(group.pool), self.size(group))):
+        for group in sorted(
+            groups, key=lambda group: (group.heft, pools.index(group.pool), self.size(group))
+        ):
             if self.size(group) < group.most:
                 node = self.join(group)
                 if (test or self.test)(pod)(node):

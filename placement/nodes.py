@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from ..kube.names import HOSTNAME, ZONE
+from ..kube.quantity import is_device
 from ..kube.taints import Taint
 from .pods import Pod
 from .selectors import AT_RUN_TIME, NODE_NAME, Requirement
@@ -32,6 +34,12 @@ class NodeGroup:
     """For labels that are set at run time, whether a requirement could be met at all."""
     is_odd: bool = False
     """These are the nodes left over when each zone has its share, so their zones are not known."""
+
+    @cached_property
+    def heft(self) -> tuple[int, int, int]:
+        """Orders nodes by what is likely to be wasted on one: its kinds of device, then its size."""
+        devices = sum(map(is_device, self.allocatable))
+        return devices, self.allocatable.get("cpu", 0), self.allocatable.get("memory", 0)
 
     def domain(self, key: str) -> str | None:
         """Nodes whose label is set at run time are taken to share its value with their pool, and no other."""
