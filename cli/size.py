@@ -93,7 +93,7 @@ def _parts(base: Plan, sizing: "Sizing", headroom: int) -> Iterator[Table | str]
     if not rows or not change:
         yield f"{title}: Nothing cheaper was found"
         return
-    was, now = round(change.before.needed), round(change.after.needed)
+    was, now = change.before.needed, change.after.needed
     outcome = (
         f"Saves {dollars(was - now)} a month"
         if now <= was
@@ -111,8 +111,11 @@ def _consequences(base: Plan, plan: Plan, rotated: list[str]) -> Iterator[str]:
     """The proof lets Hardpoint's own workloads yield without a finding."""
     if hosts := [name for name in rotated if plan.context.pools[name].runs_vms]:
         yield f"Rotating {listed(hosts)} stops its VMs."
+    before, after = (each.proof.verdict.usage for each in (base, plan))
+    if lone := [name for name in after if after[name].nodes_needed == 1 < before[name].nodes_needed]:
+        yield f"{listed(lone)} would be down to one node. `survives: [node]` keeps a spare."
     if base.drills and plan.drills:
         if pods := {p.name for p in plan.drills.stop_first} - {p.name for p in base.drills.stop_first}:
             yield f"A rollout of {listed(sorted(pods))} would stop a pod first, for want of room."
         if pods := {p.name for p in plan.drills.unguarded} - {p.name for p in base.drills.unguarded}:
-            yield f"{listed(sorted(pods))} would lose its disruption budget, for want of room."
+            yield f"{listed(sorted(pods))} would lose its disruption budget, with nowhere to go in a drain."

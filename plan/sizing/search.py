@@ -11,6 +11,7 @@ from ...hardware.vm_sizes import VmSize
 from ...kube.objects import Json
 from ...placement.pods import Lifetime
 from ...spec.pools import Autoscale, Pool
+from ..changes.record import PoolRecord, record_of
 from ..cost import HOURS, costs_of, total
 from ..model.pool import ResolvedPool
 from ..planner import context_of, plan_of
@@ -58,7 +59,8 @@ class Sizing(NamedTuple):
 
 def cheapest(base: Plan, headroom: float) -> Sizing:
     costs, current = costs_of(base), base
-    limits = {name: why for name, pool in base.context.pools.items() if (why := _limit(base, pool))}
+    deployed = record_of(base).pools
+    limits = {name: why for name, pool in base.context.pools.items() if (why := _limit(pool, deployed[name]))}
     for name in sorted(costs, key=lambda name: -(cost.needed if (cost := costs[name]) else 0)):
         if costs[name] and not base.context.pools[name].spec.nodes:
             current = _Search(base, current, current.context.pools[name], headroom, name in limits).best()
@@ -69,7 +71,7 @@ def cheapest(base: Plan, headroom: float) -> Sizing:
     return Sizing(_planned(base, specs, {}) if edits else base, edits, limits)
 
 
-def _limit(plan: Plan, pool: ResolvedPool) -> str | None:
+def _limit(pool: ResolvedPool, deployed: PoolRecord) -> str | None:
     if pool.hourly_price is None:
         return "it has no price; state its hourlyPrice"
     if pool.spec.nodes:
@@ -77,11 +79,14 @@ def _limit(plan: Plan, pool: ResolvedPool) -> str | None:
     if (
         pool.spec.machine
         or pool.spec.hourly_price is not None
+        or (pool.spec.spot_max_price or 0) > 0
         or not (pool.size and pool.cloud.price(pool.size))
     ):
         return "only its count was tried, since it states its own price or hardware"
-    if pool.cloud.pool_identity(plan.context, pool).inline:
+    if deployed.inline:
         return "only its count was tried, since the cluster's own pool cannot change size"
+    if deployed.undrainable and deployed.undrainable.with_any_room:
+        return "only its count was tried, since its drain would hang, and with it a rotation"
     return None
 
 

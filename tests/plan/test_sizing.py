@@ -8,7 +8,9 @@ from typer.testing import CliRunner
 from hardpoint.cli.app import app
 from hardpoint.hardware.vm_prices import vm_prices
 from hardpoint.hardware.vm_sizes import vm_sizes
-from hardpoint.kube.objects import merged
+from hardpoint.kube.objects import manifest, merged
+from hardpoint.plan.changes.change import Impact
+from hardpoint.plan.changes.compare import changes_from
 from hardpoint.plan.sizing.search import cheapest
 from support.sizing import agrees_with_brute_force
 from support.stacks import APP, VM, manifests, on_aks, own_pod, passing, planned, write_stack
@@ -67,6 +69,21 @@ def test_a_whole_gpu_is_not_traded_for_a_part_of_one():
     assert edit(stack(pool, APP | {"resources": {"nvidia.com/gpu": 1}})) == {}
 
 
+def test_a_bid_is_not_carried_over_to_another_size():
+    pool = {"vmSize": "Standard_D4s_v5", "count": 30, "spot": True, "spotMaxPrice": 0.05}
+    assert list(edit(stack(pool, APP | {"replicas": 40, "resources": {"cpu": 1}}))) == ["count"]
+
+
+def test_no_rotation_is_offered_that_would_be_refused():
+    budget = manifest("policy/v1", "PodDisruptionBudget", "all", spec={"minAvailable": 1, "selector": {}})
+    keys = merged(
+        stack({"vmSize": "Standard_D8s_v5", "count": 3}, APP), {"workloads": {"b": manifests(budget)}}
+    )
+    sizing = cheapest(planned(keys), 0)
+    assert "drain would hang" in sizing.limits["own"]
+    assert Impact.IMPOSSIBLE not in {change.impact for change in changes_from(planned(keys), sizing.plan)}
+
+
 def test_survives_and_headroom_each_cost_more():
     def hourly(headroom=0, **keys):
         pool = {"vmSize": "Standard_D32s_v5", "count": 3}
@@ -107,6 +124,7 @@ def test_the_command_tells_the_edit_the_saving_and_the_rotation_and_changes_no_f
         ["system"],
     )
     assert f"Saves ${report['saving']['needed']:,.0f} a month" in text and "rotates" in text and "10%" in text
+    assert "own would be down to one node" in text
     hopeless = size(
         stack({"vmSize": "Standard_D4s_v5", "count": 1}, APP | {"nodeSelector": {"a": "b"}}), "--json"
     )
