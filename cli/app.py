@@ -17,6 +17,7 @@ from ..kube.images import mirrored
 from ..plan import Plan, make_plan
 from ..spec import ExistingCluster, Refused, read_stack
 from ..spec.findings import printable
+from ..spec.reader import stack_name
 from . import terminal
 from .check import check, policy
 from .options import (
@@ -79,10 +80,11 @@ def plan(
     if as_json and markdown:
         raise typer.BadParameter("give either --json or --markdown, not both")
     try:
-        planned = make_plan(read_stack(stack_file(stack, file)))
+        file = stack_file(stack, file)
+        planned = make_plan(read_stack(file))
         report = replace(_compared(planned, base) if base else report_of(planned), strict=strict)
     except Refused as refusal:
-        report = Report(refusal.findings, title=stack or (file.name if file else ""))
+        report = Report(refusal.findings, title=stack_name(file) if file else stack or "")
     if annotations:
         annotate(report)
     if markdown:

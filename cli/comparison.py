@@ -42,16 +42,21 @@ class Comparison(NamedTuple):
     def cost_in_words(self) -> str:
         if not self.cost:
             return "not known, since no pool has a price"
-        before, after, unpriced = self.cost
-        more = after - before
-        words = f"{dollars(after.needed)} a month, as before"
+        cost, more = self.cost, self.cost.after - self.cost.before
+        was, now = dollars(cost.before.needed), dollars((cost.at_least or cost.after).needed)
+        if cost.at_least:
+            now = f"at least {now}"
         if more.needed:
-            words = (
-                f"{difference(more.needed)} a month, from {dollars(before.needed)} to {dollars(after.needed)}"
-            )
+            parts = [f"{difference(more.needed)} a month, {'' if cost.at_least else f'from {was} '}to {now}"]
+        else:
+            parts = [f"{now} a month" if cost.unpriced else f"{now} a month, as before"]
         if more.max != more.needed:
-            words += f"; {difference(more.max)} at the pools' largest"
-        return f"{words}; and more or less for {listed(unpriced)}, with no price" if unpriced else words
+            parts.append(f"{difference(more.max)} at the pools' largest")
+        if cost.unpriced:
+            parts.append(f"the change in {listed(cost.unpriced)} is left out, for want of a price")
+        if not cost.counts_every_pod:
+            parts.append("no node is counted for a pod that does not land")
+        return "; ".join(parts)
 
     def json(self) -> Json:
         changes = [

@@ -45,6 +45,10 @@ class CostChange(NamedTuple):
     """Both are of the pools that have a price on each side where they exist."""
     unpriced: list[str]
     """The other pools, where they change."""
+    at_least: Cost | None
+    """If there are other pools, all that is known of the new stack's cost."""
+    counts_every_pod: bool
+    """A pod that does not land makes no pool grow."""
 
 
 def cost_change(base: Plan, plan: Plan) -> CostChange | None:
@@ -55,7 +59,9 @@ def cost_change(base: Plan, plan: Plan) -> CostChange | None:
     unknown = {name for costs in (old, new) for name, cost in costs.items() if cost is None}
     before, after = (total(costs[name] for name in costs.keys() - unknown) or nothing for costs in (old, new))
     changed = [name for name in sorted(unknown) if _nodes(base, name) != _nodes(plan, name)]
-    return CostChange(before, after, changed)
+    at_least = (total(new.values()) or nothing) if unknown else None
+    lands = all(each.fits for side in (base, plan) for each in side.placements if each.replicas)
+    return CostChange(before, after, changed, at_least, lands)
 
 
 def _nodes(plan: Plan, name: str) -> object:

@@ -117,16 +117,16 @@ def _kubernetes_version(text: str) -> str:
     return ".".join(map(str, names.version_of(text.strip().lower())))
 
 
-def _whole(value: Any) -> Any:
+def _number(value: Any) -> Any:
     if isinstance(value, bool):
-        raise invalid(f"{_text(value)} is not a number", "write a whole number")
+        raise invalid(f"{_text(value)} is not a number", "write a number")
     if isinstance(value, SpelledInt) and re.match(r"[-+]?0\d", value.text):
         raise ambiguous(f"YAML reads {value.text} as octal, which is {int(value)}", "drop the leading zero")
     return value
 
 
 def _quantity_text(value: Any) -> Any:
-    number = _whole(value)
+    number = _number(value)
     return f"{number:.15g}" if isinstance(number, int | float) and abs(number) < 1e30 else number
 
 
@@ -258,6 +258,7 @@ def _scalar_schema(*types: str) -> WithJsonSchema:
 
 
 # Pulumi hands maps over sorted, so they are sorted here too and order never matters.
+A_NUMBER = BeforeValidator(_number)
 SORTED = AfterValidator(lambda entries: dict(sorted(entries.items())))
 _ONE_OR_MANY = BeforeValidator(lambda value: [value] if isinstance(value, str | int) else value)
 _TAINT_MAP = {"key": {"type": "string"}, "value": {"type": "string"}, "effect": {"enum": list(EFFECTS)}}
@@ -270,9 +271,9 @@ Word = Annotated[
 ImageName = Annotated[Word, OR_OUTPUT]
 TextOrOutput = Annotated[Text, OR_OUTPUT]
 FilePath = Annotated[Text, matching(r"[^\x00]*", "a path", "remove the control character")]
-Whole = Annotated[int, Field(ge=0, le=1_000_000), BeforeValidator(_whole)]
-Positive = Annotated[int, Field(ge=1, le=1_000_000), BeforeValidator(_whole)]
-UnixId = Annotated[int, Field(ge=0, lt=2**31), BeforeValidator(_whole)]
+Whole = Annotated[int, Field(ge=0, le=1_000_000), A_NUMBER]
+Positive = Annotated[int, Field(ge=1, le=1_000_000), A_NUMBER]
+UnixId = Annotated[int, Field(ge=0, lt=2**31), A_NUMBER]
 Version = Annotated[Word, BeforeValidator(_version)]
 KubernetesVersion = Annotated[str, BeforeValidator(_version), AfterValidator(_kubernetes_version)]
 Name = Annotated[

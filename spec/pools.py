@@ -7,6 +7,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from ..kube.taints import Taint
 from .fields import (
+    A_NUMBER,
     SORTED,
     Bytes,
     KubernetesVersion,
@@ -152,7 +153,7 @@ class Pool(Model):
     zones: Annotated[Many[LabelValue], AfterValidator(lambda zones: sorted(set(zones)))] = Field(
         default=[], description="Availability zones."
     )
-    hourly_price: Annotated[float, Field(ge=0, le=100_000)] | None = Field(
+    hourly_price: Annotated[float, Field(ge=0, le=100_000), A_NUMBER] | None = Field(
         default=None, description="Dollars an hour for one node, in the place of Azure's list price."
     )
     max_pods: Positive | None = Field(default=None, description="Pods per node: 250 on AKS, otherwise 110.")

@@ -65,8 +65,11 @@ def stack_from(entries: Mapping[str, Entry], findings: list[Finding], path: Path
     findings = [_located(finding, entries, str(path)) for finding in findings]
     if stack is None or errors(findings):
         raise Refused(*findings)
-    name = re.sub(r"^Pulumi\.|\.(ya?ml|json)$", "", path.name)
-    return StackFile(stack, name, path.parent, frozenset(secrets), tuple(findings), entries)
+    return StackFile(stack, stack_name(path), path.parent, frozenset(secrets), tuple(findings), entries)
+
+
+def stack_name(path: Path) -> str:
+    return re.sub(r"^Pulumi\.|\.(ya?ml|json)$", "", path.name)
 
 
 def secrets_in(entries: Mapping[str, Entry]) -> dict[str, Any]:

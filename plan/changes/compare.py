@@ -18,8 +18,17 @@ from .workloads import workload_changes
 
 def changes_from(base: Plan, plan: Plan) -> list[Change]:
     """With both plans in hand, every difference in what is submitted is told too."""
-    judged = changes_between(record_of(base), record_of(plan), plan.context)
+    judged = [*changes_between(record_of(base), record_of(plan), plan.context), *_floors(base, plan)]
     return [*judged, *differences(base, plan, told={change.path for change in judged})]
+
+
+def _floors(base: Plan, plan: Plan) -> Iterator[Change]:
+    """An adopted pool's is submitted nowhere, but it is paid for."""
+    for name, new in plan.context.pools.items():
+        old = base.context.pools.get(name)
+        if old and old.present != new.present and (old.spec.autoscale or new.spec.autoscale):
+            summary = f"the pool {name} goes from at least {old.present} nodes to {new.present}"
+            yield Change(Impact.ROUTINE, f"pools.{name}", summary)
 
 
 def changes_between(old: Record, new: Record, context: PlanContext) -> list[Change]:

@@ -77,11 +77,8 @@ def _disruptions(
             summary = f"{key} gets smaller, which Kubernetes refuses once it is bound"
             yield Change(Impact.DISRUPTIVE, path, summary, "keep its size, or copy its data to a new claim")
     # Of a workload that is removed, only what has storage is worth a line of its own.
-    if deleted := [
-        key
-        for key, obj in objects.items()
-        if key not in remaining and (stays or obj.stores or key.startswith("persistentvolume/"))
-    ]:
-        yield Change(
-            Impact.DISRUPTIVE, path, f"the workload {name} deletes {listed(deleted)}", _SAVE, deletes=True
-        )
+    stores = {key for key, obj in objects.items() if obj.stores or key.startswith("persistentvolume/")}
+    if deleted := [key for key in objects if key not in remaining and (stays or key in stores)]:
+        summary = f"the workload {name} deletes {listed(deleted)}"
+        advice = _SAVE if stores.intersection(deleted) else "make sure that nothing still needs it"
+        yield Change(Impact.DISRUPTIVE, path, summary, advice, deletes=True)

@@ -113,6 +113,11 @@ def test_no_green_tick_stands_above_a_deletion_even_one_that_is_acknowledged(har
     assert gone in result.stdout.partition("**Destroyed:**")[2].partition("<details>")[0]
 
 
+@pytest.mark.parametrize("named", [[], ["-s", "dev"], ["-f", "Pulumi.dev.yaml"]])
+def test_the_comment_names_a_stack_that_cannot_be_read(hardpoint, named):
+    assert hardpoint("plan", "--markdown", *named, keys=SHOP | {"typo": 1}).stdout.startswith("### ❌ dev: ")
+
+
 def test_findings_go_on_their_lines_but_not_those_that_the_base_has(hardpoint, tmp_path):
     keys = merged(SHOP, {"workloads": {"web": {"resources": {"cpu": 99}}}})
     (said,) = hardpoint("plan", "--base", "base.yaml", "--annotations", keys=keys).stderr.splitlines()

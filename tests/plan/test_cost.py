@@ -2,11 +2,13 @@ import csv
 
 import pytest
 
+from hardpoint.cli.comparison import Comparison
 from hardpoint.cli.report import report_of
 from hardpoint.hardware.vm_prices import vm_prices
 from hardpoint.plan import make_plan
+from hardpoint.plan.changes.compare import changes_from
 from hardpoint.plan.cost import cost_change, cost_in_words, costs_of
-from hardpoint.spec import read_stack
+from hardpoint.spec import Refused, read_stack
 from support import ROOT, SHIPPED, shared
 from support.stacks import APP, config, on_aks, planned, pool
 
@@ -68,3 +70,53 @@ def test_the_shipped_stacks_are_safe_to_try_and_the_dear_example_says_so():
     assert monthly(ROOT / "Pulumi.staging.yaml") < 1_000 and monthly(ROOT / "Pulumi.prod.yaml") < 10_000
     assert round(monthly(SHIPPED["prod"]) - monthly(ROOT / "Pulumi.prod.yaml"), -3) == 237_000
     assert "$237,000" in SHIPPED["prod"].read_text().partition("\n")[0]
+
+
+@pytest.mark.parametrize("name", ["a", "z"])
+def test_a_pool_of_large_nodes_that_nothing_needs_costs_nothing_whatever_its_name(name):
+    pools = {
+        "general": D4 | {"autoscale": {"min": 1, "max": 20}},
+        name: {"vmSize": "Standard_E64s_v5", "autoscale": {"min": 0, "max": 4}},
+    }
+    work = {"web": APP | {"replicas": 40, "resources": {"cpu": 1}}}
+    assert costs_of(planned(on_aks(pools, workloads=work)))[name].needed == 0
+
+
+def in_words(old, new):
+    return Comparison([], cost_change(planned(old), planned(new)), frozenset()).cost_in_words()
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "words"),
+    [
+        ((1, 1), (1, 2), "+$730 a month, from $1,460 to $2,190"),
+        ((1, None), (1, None), "at least $730 a month, as before"),
+        ((1, None), (2, None), "+$730 a month, to at least $1,460"),
+        ((None, None), (1, 2), "at least $2,190 a month; the change in a and b is left out"),
+        ((1, 2), (1, None), "at least $730 a month; the change in b is left out"),
+    ],
+)
+def test_a_difference_says_what_has_no_price(was, now, words):
+    old, new = (config({"a": pool(1, hourlyPrice=a), "b": pool(1, hourlyPrice=b)}) for a, b in (was, now))
+    assert in_words(old, new).startswith(words)
+
+
+def test_a_pod_that_does_not_land_is_not_passed_off_as_a_saving():
+    pools = {"cpu": D4 | {"autoscale": {"min": 1, "max": 5}}}
+    old, new = (
+        on_aks(pools, workloads={"web": APP | {"pool": "cpu", "replicas": 3, "resources": {"cpu": cpu}}})
+        for cpu in (3, 30)
+    )
+    assert "does not land" in in_words(old, new) and "does not land" not in in_words(old, old)
+
+
+def test_more_nodes_at_the_least_is_a_change_on_an_adopted_cluster_too():
+    old, new = (planned(config({"p": D4 | {"autoscale": {"min": n, "max": 5}}})) for n in (1, 4))
+    assert [change.summary for change in changes_from(old, new)] == [
+        "the pool p goes from at least 1 nodes to 4"
+    ]
+
+
+def test_true_is_no_price():
+    with pytest.raises(Refused, match="not a number"):
+        planned(config({"p": pool(hourlyPrice=True)}))
