@@ -25,7 +25,8 @@ def run(*command, cwd=None):
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_init_and_rehearse_work_after(tmp_path, route):
     clone, venv, project = tmp_path / "clone", tmp_path / "venv", tmp_path / "my project"
-    shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".*", "build", "*.egg-info", "__pycache__"))
+    ignored = (ROOT / ".gitignore").read_text().replace("/", "").split()
+    shutil.copytree(ROOT, clone, ignore=shutil.ignore_patterns(".git", *ignored))
     run(sys.executable, "-m", "venv", "--without-pip", venv)
     packages = Path(
         run(venv / "bin/python", "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip()
