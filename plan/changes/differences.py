@@ -83,9 +83,18 @@ def _edits(was: Any, now: Any, at: str) -> Iterator[str]:
     elif isinstance(was, _Hidden) or isinstance(now, _Hidden):
         yield f"{at} changes"
     else:
-        yield f"{at} goes from {_shown(was)} to {_shown(now)}"
+        before, after = _excerpts(_text(was), _text(now))
+        yield f"{at} goes from {before} to {after}"
 
 
-def _shown(value: Any) -> str:
-    text = "unset" if value is None else json.dumps(value, ensure_ascii=False, default=lambda _: MASK)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…"
+def _text(value: Any) -> str:
+    return "unset" if value is None else json.dumps(value, ensure_ascii=False, default=lambda _: MASK)
+
+
+def _excerpts(*texts: str) -> list[str]:
+    """Long texts are cut around their first difference, so that it shows."""
+    first = next((index for index, pair in enumerate(zip_longest(*texts)) if len(set(pair)) > 1), 0)
+    start = first - _LONGEST_VALUE // 2
+    if start > 0 and any(len(text) > _LONGEST_VALUE for text in texts):
+        texts = tuple(f"…{text[start:]}" for text in texts)
+    return [text if len(text) <= _LONGEST_VALUE else f"{text[: _LONGEST_VALUE - 1]}…" for text in texts]

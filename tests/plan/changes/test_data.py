@@ -151,6 +151,17 @@ def test_stacks_that_render_differently_always_have_changes(keys, where, value):
     assert "hunter2" not in str(changes_from(old, new))
 
 
+@pytest.mark.parametrize("tail", [0, 200])
+@pytest.mark.parametrize("head", [0, 29, 30, 55, 58, 200])
+def test_a_difference_shows_wherever_it_is_in_a_long_value(head, tail):
+    old, new = (
+        planned(stack(manifest("v1", "ConfigMap", "app", data={"conf": "a" * head + word + "z" * tail})))
+        for word in ("OLD", "NEW")
+    )
+    (change,) = changes_from(old, new)
+    assert "OLD" in change.summary and "NEW" in change.summary and len(change.summary) < 180
+
+
 def test_a_secrets_new_value_is_a_change_that_is_not_shown():
     old, new = (
         planned(stack(SECRET | {"stringData": {"password": word}})) for word in ("hunter2", "hunter3")
