@@ -5,7 +5,7 @@ from functools import partial
 
 from ...hardware.vm_sizes import VmSize
 from ...kube.names import did_you_mean
-from ...kube.quantity import at_most, is_device
+from ...kube.quantity import at_most, is_device, show
 from ...placement.filters import Absent, Clash, Obstacle, TooLarge, Unmatched, Untolerated
 from ...placement.pods import Pod
 from ...spec.findings import Finding, error, listed
@@ -40,9 +40,9 @@ def refusal(
     lines = [f"{listed(names)}: {reason}" for reason, names in by_reason.items()]
     if len(lines) > _MOST_LINES:
         lines[_MOST_LINES:] = [f"and {len(lines) - _MOST_LINES} more reasons on other pools"]
-    message = "\n".join((_headline(context, planned.pod), *lines))
-
     nearest, remaining = context.pools[pools[0]], obstacles[pools[0]]
+    message = "\n".join((_headline(context, planned.pod, remaining), *lines))
+
     fixes = (
         found.fix
         if (found := hint(nearest.name, o))
@@ -76,13 +76,15 @@ def _nearest_first(context: PlanContext, obstacles: Mapping[str, Sequence[Obstac
     return sorted([pool for pool in obstacles if not is_passed_over(pool)] or obstacles, key=distance)
 
 
-def _headline(context: PlanContext, pod: Pod) -> str:
+def _headline(context: PlanContext, pod: Pod, nearest: Sequence[Obstacle]) -> str:
     selected = [r for r in pod.constraints.selector if r.key != POOL and not context.is_plumbing(r.key)]
-    unsaid = pod.requests.keys() - {requirement.key for requirement in selected}
-    devices = sorted(name for name in unsaid if is_device(name) and not context.is_plumbing(name))
-    wants = [
-        f"{verb} {listed(what)}" for verb, what in (("selects", selected), ("asks for", devices)) if what
+    excess = {o.resource: o.wanted for o in nearest if isinstance(o, TooLarge)}
+    unsaid = pod.requests.keys() - excess.keys() - {requirement.key for requirement in selected}
+    asked = [
+        *(f"{show(name, amount)} {in_words(name)}" for name, amount in excess.items()),
+        *sorted(name for name in unsaid if is_device(name) and not context.is_plumbing(name)),
     ]
+    wants = [f"{verb} {listed(what)}" for verb, what in (("selects", selected), ("asks for", asked)) if what]
     return f"{pod.name} cannot run on any pool" + (f": it {listed(wants)}" if wants else "")
 
 

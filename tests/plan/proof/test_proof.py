@@ -14,6 +14,7 @@ from hardpoint.spec import Refused, read_stack
 from support import ROOT, places
 from support.stacks import (
     APP,
+    T4,
     config,
     findings,
     lands,
@@ -46,6 +47,20 @@ def test_a_refusal_gives_each_pool_its_reason_and_the_smallest_fix():
         "cpu: lacks team=data",
     ]
     assert finding.fix.startswith("set pool: batch")
+
+
+@pytest.mark.parametrize(
+    ("resources", "asks"),
+    [
+        ({"memory": "900Gi", "nvidia.com/gpu": 1}, "900Gi memory and nvidia.com/gpu"),
+        ({"cpu": 99}, "99 cpu"),
+        ({"nvidia.com/gpu": 9}, "9 nvidia.com/gpu"),
+    ],
+)
+def test_a_refusal_opens_with_what_is_too_large(resources, asks):
+    pools = {"cpu": pool(), "gpu": pool(card=T4, gpu={"variant": "container"})}
+    (finding,) = findings(config(pools, workloads={"llm": APP | {"resources": resources}}), "error")
+    assert finding.message.splitlines()[0] == f"llm cannot run on any pool: it asks for {asks}"
 
 
 @pytest.mark.parametrize(
